@@ -1,0 +1,74 @@
+//! Starts the server, and says what it chose.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::{demo, print};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::http;
+use crate::warehouse::Warehouse;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Settings [default: config.json, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where the embedded chain, the catalog and the archive are kept
+    #[arg(long, value_name = "DIR", default_value = "smartviews-data")]
+    data_dir: PathBuf,
+    /// A loopback address; port 0 takes any free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:3000")]
+    listen: SocketAddr,
+    /// Add the table `demo_cars`, with generated facts
+    #[arg(long)]
+    demo: bool,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    if std::env::var_os("SMARTVIEWS_ADMIN_TOKEN").is_some_and(|token| !token.is_empty()) {
+        let risk = "this version checks no tokens, so the server would be open; unset it";
+        return Err(Error::invalid(format!("SMARTVIEWS_ADMIN_TOKEN is set, but {risk}")));
+    }
+    let path =
+        options.config.as_deref().or(Some(Path::new("config.json")).filter(|path| path.exists()));
+    let config = path.map(Config::from_file).transpose()?.unwrap_or_default().with_environment();
+    // Libraries' logs are left out: they print URLs, which may hold secrets.
+    let level = if config.logging { Level::DEBUG } else { Level::INFO };
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry()
+        .with(log)
+        .with(Targets::new().with_target("smartviews", level))
+        .init();
+
+    let listener = http::bind(options.listen).await?;
+    let warehouse = Warehouse::open(&config, &options.data_dir).await?;
+    if options.demo {
+        demo::add(&warehouse).await?;
+    }
+    let health = warehouse.health().await?;
+    eprintln!("chain: {}, cache: {}, merge: {}", health.chain, health.cache, health.merge);
+    if let Some(error) = health.cache_error {
+        tracing::warn!("answers come from the facts until the cache is back: {error}");
+    }
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    print(format!("smartviews is ready at http://{}\n", listener.local_addr()?).as_bytes())?;
+
+    // The first signal lets requests finish, and a second does not wait for them.
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
+        let mut stop = Some(stop);
+        loop {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            _ = stop.take().unwrap_or_else(|| std::process::exit(1)).send(());
+        }
+    });
+    http::serve(listener, warehouse.clone(), async { _ = stopped.await }).await?;
+    warehouse.close().await
+}

@@ -1,0 +1,116 @@
+//! The one error type. Its message is written for the user and names the cause.
+
+use std::fmt::Display;
+
+/// What went wrong, as far as a caller can act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// A bad template, value, statement or setting.
+    Invalid,
+    /// The caller or the signing account may not do this.
+    Forbidden,
+    /// No such table or view.
+    NotFound,
+    /// A name, primary key or idempotency key is taken.
+    Conflict,
+    /// The input is past a stated limit.
+    TooLarge,
+    /// The node, MySQL or Redis is unreachable or gave a wrong reply.
+    Service,
+    /// Local trouble, such as a full disk.
+    Internal,
+}
+
+/// A failure, with the row and column at fault where there is one.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// The class of failure.
+    pub kind: ErrorKind,
+    /// Names the cause, and repeats `row` and `column` in words.
+    pub message: String,
+    /// The fact at fault, counted from 1 within the input.
+    pub row: Option<u64>,
+    /// The column at fault.
+    pub column: Option<String>,
+}
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), row: None, column: None }
+    }
+
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn too_large(message: impl Display) -> Self {
+        Self::new(ErrorKind::TooLarge, message)
+    }
+
+    pub(crate) fn service(message: impl Display) -> Self {
+        Self::new(ErrorKind::Service, message)
+    }
+
+    pub(crate) fn internal(message: impl Display) -> Self {
+        Self::new(ErrorKind::Internal, message)
+    }
+
+    /// Puts `context` before the message.
+    pub(crate) fn within(self, context: impl Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
+    pub(crate) fn in_column(self, column: &str) -> Self {
+        Self { column: Some(column.to_owned()), ..self.within(format_args!("column `{column}`")) }
+    }
+
+    /// `line` is given where the input has lines, since titles and blank rows shift them.
+    pub(crate) fn in_row(self, row: u64, line: Option<u64>) -> Self {
+        let line = line.map(|line| format!(" (line {line})")).unwrap_or_default();
+        Self { row: Some(row), ..self.within(format_args!("row {row}{line}")) }
+    }
+}
+
+macro_rules! internal_errors {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(error: $source) -> Self {
+                Self::internal(error)
+            }
+        }
+    )*};
+}
+
+internal_errors!(
+    std::io::Error,
+    arrow::error::ArrowError,
+    datafusion_common::DataFusionError,
+    tokio::task::JoinError,
+    redb::DatabaseError,
+    redb::TransactionError,
+    redb::TableError,
+    redb::StorageError,
+    redb::CommitError,
+    redb::SetDurabilityError
+);
+
+/// Quotes users' text for a message: shortened, and with control characters escaped.
+pub(crate) fn quoted(text: &str) -> String {
+    const SHOWN: usize = 80;
+    match text.char_indices().nth(SHOWN) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The innermost cause. HTTP clients' outer messages repeat the URL, which may hold a secret.
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

@@ -1,0 +1,50 @@
+//! The HTTP door. Handlers parse, call the warehouse and reply.
+
+mod encode;
+mod facts;
+mod guard;
+mod page;
+mod problem;
+mod routes;
+
+use std::net::SocketAddr;
+
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use tokio::net::TcpListener;
+
+use crate::error::{Error, Result};
+use crate::warehouse::Warehouse;
+
+/// Listens on loopback, and nowhere else: no route asks who is calling.
+pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
+    if !address.ip().is_loopback() {
+        let rule = "the server has no access control, so it listens on loopback only";
+        return Err(Error::invalid(format!("cannot listen on {address}: {rule}")));
+    }
+    let listener = TcpListener::bind(address).await;
+    listener.map_err(|error| Error::invalid(format!("cannot listen on {address}: {error}")))
+}
+
+/// Serves until `stop` completes and the requests in flight are answered.
+pub async fn serve(
+    listener: TcpListener,
+    warehouse: Warehouse,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> Result<()> {
+    let router = Router::new()
+        .route("/", get(page::home))
+        .route("/api/health", get(routes::health))
+        .route("/api/tables", get(routes::list_tables).post(routes::add_table))
+        .route("/api/tables/{table}", get(routes::describe_table))
+        .route("/api/tables/{table}/facts", get(facts::list).post(facts::append))
+        .route("/api/tables/{table}/views/{view}", get(routes::view))
+        .route("/api/sql", post(routes::sql))
+        .route("/api/cache", get(routes::list_cache).delete(routes::clear_cache))
+        .layer(middleware::map_response(problem::from_plain_error))
+        .layer(middleware::from_fn(guard::local_callers_only))
+        .with_state(warehouse);
+    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+    Ok(axum::serve(listener, router).with_graceful_shutdown(stop).await?)
+}

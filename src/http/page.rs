@@ -1,0 +1,30 @@
+//! The first page.
+
+use askama::Template;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{Html, IntoResponse, Response};
+
+use crate::error::{Error, Result};
+use crate::warehouse::{Health, TableInfo, Warehouse};
+
+#[derive(Template)]
+#[template(path = "home.html")]
+struct Home {
+    health: Result<Health>,
+    tables: Result<Vec<TableInfo>>,
+}
+
+impl Home {
+    fn view_names(table: &TableInfo) -> Vec<&str> {
+        let views = table.views.as_array().into_iter().flatten();
+        views.filter_map(|view| view["name"].as_str()).collect()
+    }
+}
+
+pub async fn home(State(warehouse): State<Warehouse>) -> Result<Response> {
+    let (health, tables) = tokio::join!(warehouse.health(), warehouse.tables());
+    let page = Home { health, tables }.render().map_err(Error::internal)?;
+    let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    Ok(([(header::CONTENT_SECURITY_POLICY, policy)], Html(page)).into_response())
+}

@@ -1,0 +1,59 @@
+//! CSV as people save it. The table's column names are what identify the header and the separator.
+
+mod header;
+mod records;
+mod spelling;
+
+use self::header::Layout;
+use self::records::Record;
+use self::spelling::FileSpelling;
+use super::{Input, Sink, values};
+use crate::error::{Error, Result};
+use crate::schema::{Template, Type, Value};
+
+/// What R, spreadsheets and databases write for a missing value. In a text column they are text.
+const MISSING: [&str; 6] = ["", "NA", "N/A", "#N/A", "NULL", "\\N"];
+
+pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<()> {
+    let layout = Layout::find(template, input)?;
+    let mut spelling = FileSpelling::new(template, input, &layout);
+    let mut records = layout.rows(input)?;
+    while let Some(record) = records.next().map_err(|error| sink.locate(error, None))? {
+        let line = Some(record.line);
+        check_shape(&layout, &record).map_err(|error| sink.locate(error, line))?;
+        sink.add_row(line, |batch, position, column| {
+            let Some(field) = layout.fields[position] else {
+                return batch.push(position, Value::Null);
+            };
+            let text = record.field(field);
+            let missing = match column.ty {
+                Type::Text => text.is_empty() && !record.is_quoted_empty(field),
+                _ => is_missing(text),
+            };
+            if missing {
+                return batch.push(position, Value::Null);
+            }
+            values::push(batch, position, column.ty, text, &mut spelling)
+        })?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn is_missing(text: &str) -> bool {
+    !text.as_bytes().first().is_some_and(u8::is_ascii_digit)
+        && MISSING.iter().any(|missing| text.trim().eq_ignore_ascii_case(missing))
+}
+
+/// Fields outside the named columns are allowed only while they are empty.
+fn check_shape(layout: &Layout, record: &Record<'_>) -> Result<()> {
+    let unnamed = layout.unnamed.iter().copied().chain(layout.width..record.len());
+    if record.len() < layout.width || unnamed.into_iter().any(|field| !record.is_empty(field)) {
+        let named = layout.width - layout.unnamed.len();
+        let fields = record.len();
+        return Err(Error::invalid(format!(
+            "it has {fields} fields, and the header names {named}"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,171 @@
+use super::*;
+use crate::schema::TextWriter;
+
+fn template(columns: &str) -> Template {
+    let properties: Vec<_> = (columns.split(' ').filter_map(|each| each.split_once(':')))
+        .map(|(key, ty)| serde_json::json!({ "key": key, "type": ty }))
+        .collect();
+    let json = serde_json::json!({ "name": "t", "template": { "properties": properties } });
+    Template::from_json(json.to_string().as_bytes()).unwrap()
+}
+
+/// Rows as `a|b`, with `∅` for NULL.
+fn rows(template: &Template, input: &Input) -> Result<Vec<String>> {
+    let mut rows = Vec::new();
+    read(template, input, 2, &mut |batch| {
+        for row in 0..batch.num_rows() {
+            let cells = template.columns.iter().zip(batch.columns()).map(|(column, array)| {
+                if array.is_null(row) {
+                    "∅".into()
+                } else {
+                    TextWriter::new(column.ty, array).text(row)
+                }
+            });
+            rows.push(cells.collect::<Vec<_>>().join("|"));
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+fn csv(columns: &str, text: impl AsRef<[u8]>) -> Result<Vec<String>> {
+    rows(&template(columns), &Input::bytes(Format::Csv, text.as_ref().to_vec()))
+}
+
+fn json_value(ty: &str, json: &str) -> Result<String> {
+    let input = Input::bytes(Format::Json, format!(r#"{{"v":{json}}}"#));
+    Ok(rows(&template(&format!("v:{ty}")), &input)?.remove(0))
+}
+
+const SALES: &str = "code:text day:date price:decimal(8,2)";
+
+#[test]
+fn files_as_people_save_them_equal_the_clean_file() {
+    let clean = "code,day,price\n007,2024-01-02,1234.50\nNA,2024-01-31,NA\n,,0.5\n";
+    let expected = ["007|2024-01-02|1234.50", "NA|2024-01-31|∅", "∅|∅|0.50"];
+    let utf16: Vec<_> =
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(csv(SALES, utf16).unwrap(), expected);
+    for variant in [
+        clean,
+        clean.trim_end(),
+        &format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        &clean.replace('\n', "\r"),
+        &clean.replace(',', "\t"),
+        &clean.replace('\n', ",,\n\n,,\n"),
+        &format!("Sales report,,\n\nPrice\n{clean}"),
+        "sep=;\ncode;day;price\n007;02.01.2024;1.234,50\nNA;31.01.2024;\n;;0,5\n",
+        " PRICE ,Day,Code\n\"1,234.50\",1/2/2024,007\nnull,1/31/2024,NA\n.5,,\n",
+        "code,day,price\n007,02/01/2024,1.2345e3\nNA,31/01/2024 00:00,#N/A\n,,0.500\n",
+        "code,day,price\n007,2 Jan 2024,1 234.5\nNA,\"January 31, 2024\",\n,,+0.5\n",
+    ] {
+        assert_eq!(csv(SALES, variant).expect(variant), expected, "{variant}");
+    }
+}
+
+#[test]
+fn empty_text_is_not_null() {
+    assert_eq!(csv("a:text b:text", "a,b\n\"\",x\n,\"y,\n\"\"\"\n").unwrap(), ["|x", "∅|y,\n\""]);
+}
+
+#[test]
+fn an_ambiguous_or_broken_file_names_the_cause() {
+    for (text, cause) in [
+        (
+            "code,day\nx,01/02/2024\n",
+            "row 1 (line 2): column `day`: \"01/02/2024\": the day and month",
+        ),
+        ("code,day\nx,01/02/2024\ny,13/01/2024\nz,01/13/2024\n", "day and month are ambiguous"),
+        ("code,day\nx,01/02/03\n", "does not fit the type date"),
+        ("code;price\nx;1,230\n", "decimal mark is ambiguous"),
+        ("code;price\nx;1.230\n", "decimal mark is ambiguous"),
+        ("code,price\r\nx,1\r\n\r\ny,1.001\r\n", "row 2 (line 4): column `price`"),
+        ("code,cost\nx,1\n", "unknown column \"cost\""),
+        ("code,CODE\nx,y\n", "in the header twice"),
+        ("code,price\nx\n", "it has 1 fields"),
+        ("code,price\nx,1,2\n", "it has 3 fields"),
+        ("price,code\n1,\"open\n2,y\n", "never closed"),
+        ("x,1\ny,2\n", "no header row"),
+        ("x,1\ncode,price\ny,2\n", "may be data"),
+        ("", "no header row"),
+    ] {
+        let error = csv(SALES, text).expect_err(text);
+        assert!(error.message.contains(cause), "{text}: {error}");
+    }
+    assert!(csv(SALES, b"code\ncaf\xe9\n").unwrap_err().message.contains("line 2 is not UTF-8"));
+}
+
+#[test]
+fn options_settle_what_is_ambiguous() {
+    let options = ReadOptions { decimal: Some(DecimalMark::Comma), dates: Some(DateOrder::Dmy) };
+    let input = Input::bytes(Format::Csv, "day;price\n01/02/2024;1.230\n").with_options(options);
+    assert_eq!(rows(&template(SALES), &input).unwrap(), ["∅|2024-02-01|1230.00"]);
+}
+
+#[test]
+fn values_are_read_exactly() {
+    let most = "115792089237316195423570985008687907853269984665640564039457584007913129639935";
+    let least = "-57896044618658097711785492504343953926634992332820282019728792003956564819968";
+    for (ty, json, expected) in [
+        ("bigint", "9007199254740993", "9007199254740993"),
+        ("bigint", "\"-9223372036854775808\"", "-9223372036854775808"),
+        ("int", "1.0e3", "1000"),
+        ("decimal(4,2)", "\"12.30\"", "12.30"),
+        ("decimal(38,38)", "1e-38", "0.00000000000000000000000000000000000001"),
+        ("double", "-0.0", "0.0"),
+        ("uint256", most, most),
+        ("uint256", "\"0xff\"", "255"),
+        ("int256", least, least),
+        ("timestamp", "\"2024-03-01 01:30:00.000001+02\"", "2024-02-29T23:30:00.000001Z"),
+        ("timestamp", "\"2024-03-01 1:30 PM\"", "2024-03-01T13:30:00Z"),
+        ("date", "\"0001-01-01\"", "0001-01-01"),
+        ("bytes", "\"0xAB\"", "0xab"),
+        ("text", r#""a\u0000\"""#, "a\0\""),
+    ] {
+        assert_eq!(json_value(ty, json).expect(json), expected);
+    }
+}
+
+#[test]
+fn values_that_do_not_fit_are_refused() {
+    for (ty, values) in [
+        ("int", &["2147483648", "1.5", "true", "\"\"", "\"1,000\"", "[1]", "1e999999999"][..]),
+        ("bigint", &["9223372036854775808"]),
+        ("decimal(4,2)", &["100", "0.001"]),
+        ("double", &["\"NaN\"", "\"inf\"", "1e999", "1e-999"]),
+        ("uint256", &["-1", "1e78", "\"0x\""]),
+        ("int256", &["6e76"]),
+        ("date", &["\"2023-02-29\"", "\"2024-01-01T10:00:00Z\"", "\"01/02/2024\"", "202411"]),
+        ("timestamp", &["\"2024-01-01T00:00:00.0000001Z\"", "\"2016-12-31T23:59:60Z\""]),
+        ("address", &["\"0x12\""]),
+        ("bytes", &["\"ab\"", "\"0xabc\"", "\"0x0xab\""]),
+        ("boolean", &["2"]),
+        ("text", &["{}", "false", r#""\ud800""#]),
+    ] {
+        for json in values {
+            let error = json_value(ty, json).expect_err(json);
+            assert_eq!((error.row, error.column.as_deref()), (Some(1), Some("v")), "{json}");
+        }
+    }
+}
+
+#[test]
+fn json_faults_name_their_row() {
+    let long = format!(r#"[{{}},{{"code":"{}"}}]"#, "x".repeat(MAX_ROW_BYTES + 20_000));
+    for (format, text, cause) in [
+        (Format::Json, r#"[{},{"cost":1}]"#, "row 2: unknown column"),
+        (
+            Format::Json,
+            r#"[{},{"code":"a","CODE":"b"}]"#,
+            "row 2: column `CODE`: it is given twice",
+        ),
+        (Format::Json, "[{},7]", "row 2: bad JSON"),
+        (Format::Json, "[{},{", "row 2: bad JSON"),
+        (Format::Json, "[{}] {}", "trailing characters"),
+        (Format::Json, &long, "row 2: it is longer than 16 MiB"),
+        (Format::Ndjson, "{}\n\n{\"price\":\"x\"}", "row 2 (line 3): column `price`"),
+    ] {
+        let error = rows(&template(SALES), &Input::bytes(format, text.to_owned())).unwrap_err();
+        assert!(error.message.contains(cause), "{error}");
+    }
+}

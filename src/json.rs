@@ -1,0 +1,21 @@
+//! Reads the small JSON documents that users write: templates, settings and requests.
+
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+
+/// Drops a byte order mark, and decodes UTF-16 where the mark says so.
+pub fn without_bom(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// An error names the key at fault.
+pub fn from_bytes<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    let mut deserializer = serde_json::Deserializer::from_reader(without_bom(json));
+    let value = serde_path_to_error::deserialize(&mut deserializer).map_err(Error::invalid)?;
+    deserializer.end().map_err(Error::invalid)?;
+    Ok(value)
+}

@@ -1,0 +1,179 @@
+//! Gets commits from a node that is not trusted to send them all, once, or unaltered.
+
+use std::time::Duration;
+
+use alloy::primitives::{Address, B256, Bytes};
+use alloy::sol_types::{SolCall, SolEvent};
+use foldhash::HashMap;
+
+use super::archive::{Archive, Incoming, Position, decode_event};
+use crate::chain::{Chain, Log, LogFilter};
+use crate::contract::FactLedger::{Committed, Piece, stateCall};
+use crate::contract::with_piece;
+use crate::error::{Error, Result};
+use crate::runtime::blocking;
+
+/// About how much content to ask for at once.
+const WINDOW_BYTES: u64 = 4 << 20;
+
+/// What the contract held at one block.
+#[derive(Clone, Copy)]
+pub struct Observed {
+    pub block: u64,
+    pub head: B256,
+    deployed_at: u64,
+}
+
+pub struct Commit {
+    pub event: Committed,
+    pub block: u64,
+}
+
+pub enum Setback {
+    /// The node's replies do not add up, as when it lags or the chain moves. Asking again may help.
+    Inconsistent(Error),
+    Failed(Error),
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// Tries again for about a second while the node is inconsistent.
+pub async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T, Setback>>,
+{
+    let mut pauses = [20, 100, 300, 600].into_iter().map(Duration::from_millis);
+    loop {
+        match (attempt().await, pauses.next()) {
+            (Ok(value), _) => return Ok(value),
+            (Err(Setback::Inconsistent(_)), Some(pause)) => tokio::time::sleep(pause).await,
+            (Err(Setback::Inconsistent(error) | Setback::Failed(error)), _) => return Err(error),
+        }
+    }
+}
+
+pub struct Fetcher<'a> {
+    chain: &'a dyn Chain,
+    address: Address,
+    archive: &'a Archive,
+    /// The content of one-piece commits that are still to come, by hash.
+    whole: HashMap<B256, Bytes>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(chain: &'a dyn Chain, address: Address, archive: &'a Archive) -> Self {
+        Self { chain, address, archive, whole: HashMap::default() }
+    }
+
+    pub async fn observe(&self) -> Result<Observed, Setback> {
+        let (block, output) =
+            self.chain.call(self.address, stateCall {}.abi_encode().into()).await?;
+        let state = stateCall::abi_decode_returns(&output).map_err(|_| {
+            self.inconsistent("has no contract there: it was reset, or it serves another chain")
+        })?;
+        Ok(Observed { block, head: state.currentHead, deployed_at: state.deployedAt })
+    }
+
+    /// The last archived position that the observed head descends from, and the commits after it.
+    ///
+    /// Each commit is found by the hash that the next one names, starting from the head, so logs
+    /// that are repeated, reordered or made up do no harm, and a missing one is noticed.
+    pub async fn commits(&self, observed: Observed) -> Result<(Position, Vec<Commit>), Setback> {
+        let archived = self.archive.tip().commits;
+        let mut known = HashMap::default();
+        let (mut head, mut commits) = (observed.head, Vec::new());
+        // After a reorg the fork is further back, so the search widens.
+        let (mut depth, mut unsearched) = (0, observed.block + 1);
+        loop {
+            if let Some(fork) = self.archive.find(head) {
+                commits.reverse();
+                return Ok((fork, commits));
+            }
+            if let Some(commit @ Commit { .. }) = known.remove(&head) {
+                head = commit.event.previous;
+                commits.push(commit);
+                continue;
+            }
+            if unsearched <= observed.deployed_at {
+                return Err(self.inconsistent("withheld or altered a commit"));
+            }
+            let from = self.archive.position(archived.saturating_sub(depth)).block;
+            let from = from.max(observed.deployed_at);
+            if from < unsearched {
+                for log in self.logs(vec![Committed::SIGNATURE_HASH], from, unsearched - 1).await? {
+                    let commit =
+                        decode_event(&log.data).map(|event| Commit { event, block: log.block });
+                    known.extend(commit.map(|commit| (commit.event.head(), commit)));
+                }
+                unsearched = from;
+            }
+            depth = depth * 4 + 1;
+        }
+    }
+
+    /// Writes the content of the first of `commits` past the end of the archive.
+    pub async fn content(&mut self, commits: &[Commit]) -> Result<Incoming, Setback> {
+        let Commit { event, block } = &commits[0];
+        let mut incoming = self.archive.incoming();
+        if event.upload.is_zero() {
+            if !self.whole.contains_key(&event.content) {
+                self.prefetch(commits).await?;
+            }
+            if let Some(piece) = self.whole.get(&event.content) {
+                self.archive.write_piece(&mut incoming, piece)?;
+            }
+        } else {
+            let blocks = block.saturating_sub(event.firstBlock) + 1;
+            let span = blocks.div_ceil(event.size.div_ceil(WINDOW_BYTES).max(1));
+            for from in (event.firstBlock..=*block).step_by(span as usize) {
+                let pieces = self.pieces(event.upload, from, (from + span - 1).min(*block)).await?;
+                blocking(|| {
+                    pieces
+                        .iter()
+                        .try_for_each(|piece| self.archive.write_piece(&mut incoming, piece))
+                })?;
+            }
+        }
+        if incoming.hash == event.content {
+            Ok(incoming)
+        } else {
+            Err(self.inconsistent(&format!("withheld or altered facts committed in block {block}")))
+        }
+    }
+
+    async fn prefetch(&mut self, commits: &[Commit]) -> Result<()> {
+        let (mut bytes, mut last) = (0_u64, commits[0].block);
+        for commit in commits.iter().filter(|commit| commit.event.upload.is_zero()) {
+            (bytes, last) = (bytes.saturating_add(commit.event.size), commit.block);
+            if bytes >= WINDOW_BYTES {
+                break;
+            }
+        }
+        let pieces = self.pieces(B256::ZERO, commits[0].block, last).await?;
+        self.whole =
+            pieces.into_iter().map(|piece| (with_piece(B256::ZERO, &piece), piece)).collect();
+        Ok(())
+    }
+
+    async fn pieces(&self, upload: B256, from: u64, to: u64) -> Result<Vec<Bytes>> {
+        let topics = [Piece::SIGNATURE_HASH, upload];
+        let mut logs = self.logs(topics.to_vec(), from, to).await?;
+        logs.sort_by_key(|log| (log.block, log.index));
+        logs.dedup();
+        let decoded = logs.iter().filter_map(|log| Piece::decode_raw_log(topics, &log.data).ok());
+        Ok(decoded.map(|piece| piece.data).collect())
+    }
+
+    async fn logs(&self, topics: Vec<B256>, from: u64, to: u64) -> Result<Vec<Log>> {
+        self.chain.logs(LogFilter { address: self.address, topics, blocks: from..=to }).await
+    }
+
+    pub fn inconsistent(&self, fault: &str) -> Setback {
+        let message = format!("reading the table at {:#x}: the chain node {fault}", self.address);
+        Setback::Inconsistent(Error::service(message))
+    }
+}

@@ -1,0 +1,120 @@
+//! Brings the archive up to the contract's head.
+
+use std::sync::atomic::Ordering;
+
+use alloy::primitives::{Address, B256};
+
+use super::Ledger;
+use super::archive::{Archive, Position, SkippedCommit, Verdict};
+use super::fetch::{Fetcher, Observed, Setback, patiently};
+use crate::chain::Chain;
+use crate::error::{Error, Result};
+use crate::runtime::blocking;
+
+/// A table as it was at one block, with all its facts in the archive.
+#[derive(Clone, Copy, Debug)]
+pub struct Snapshot {
+    pub position: Position,
+    pub block: u64,
+    generation: u64,
+}
+
+impl Ledger {
+    /// The table now. It includes every write that had landed when this was called.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        patiently(|| self.try_snapshot()).await
+    }
+
+    /// Whether a failed read of `snapshot` may have been due to a reorg or to damage, which a new
+    /// snapshot mends.
+    pub fn is_outdated(&self, snapshot: &Snapshot) -> bool {
+        self.archive.generation() != snapshot.generation
+    }
+
+    /// How many facts the table had at `head`, if that is the snapshot's head or an ancestor of it.
+    pub fn facts_at(&self, head: B256, snapshot: &Snapshot) -> Option<u64> {
+        let found = self.archive.find(head).filter(|at| at.commits <= snapshot.position.commits);
+        found.filter(|_| !self.is_outdated(snapshot)).map(|position| position.facts)
+    }
+
+    pub fn skipped(&self, snapshot: &Snapshot) -> Vec<SkippedCommit> {
+        self.archive.skipped(&snapshot.position)
+    }
+
+    async fn try_snapshot(&self) -> Result<Snapshot, Setback> {
+        let mut fetcher = Fetcher::new(self.chain(), self.address, &self.archive);
+        let floor = self.floor.load(Ordering::SeqCst);
+        let observed = fetcher.observe().await?;
+        if observed.block < floor {
+            let lag =
+                format!("is at block {}, behind block {floor} that it had reached", observed.block);
+            return Err(fetcher.inconsistent(&lag));
+        }
+        self.floor.fetch_max(observed.block, Ordering::SeqCst);
+        if let Some(snapshot) = self.archived(observed) {
+            return Ok(snapshot);
+        }
+        let _turn = self.following.lock().await;
+        if self.archived(observed).is_none() {
+            self.catch_up(&mut fetcher, observed).await?;
+        }
+        self.archived(observed).ok_or_else(|| fetcher.inconsistent("changed during the read"))
+    }
+
+    /// Another request may have archived later blocks. But if the archive has more commits by the
+    /// observed block than the contract has, they were reorganized away.
+    fn archived(&self, observed: Observed) -> Option<Snapshot> {
+        let generation = self.archive.generation();
+        let position = self.archive.find(observed.head)?;
+        let next = self.archive.position(position.commits + 1);
+        let stands = next.commits == 0 || next.block > observed.block;
+        let snapshot = Snapshot { position, block: observed.block, generation };
+        (stands && self.archive.damaged().is_none()).then_some(snapshot)
+    }
+
+    async fn catch_up(&self, fetcher: &mut Fetcher<'_>, observed: Observed) -> Result<(), Setback> {
+        if let Some(commit) = self.archive.damaged() {
+            tracing::warn!("the archive of {:#x} is damaged; fetching it again", self.address);
+            blocking(|| self.rewind(commit))?;
+        }
+        let (fork, commits) = fetcher.commits(observed).await?;
+        if fork.commits == 0 {
+            let replaced = format!("the contract at {:#x} was deployed anew", self.address);
+            blocking(|| self.rewind(0))?;
+            return Err(Error::service(format!("{replaced}; restart the server to read it")).into());
+        }
+        if fork.commits < self.archive.tip().commits {
+            blocking(|| self.rewind(fork.commits))?;
+        }
+        for next in 0..commits.len() {
+            let content = fetcher.content(&commits[next..]).await?;
+            blocking(|| self.admit(&commits[next], content))?;
+        }
+        Ok(())
+    }
+
+    fn rewind(&self, commits: usize) -> Result<()> {
+        let mut keys = self.keys.lock();
+        let indexed = self.archive.find(keys.head());
+        if indexed.is_some_and(|indexed| indexed.commits > commits) {
+            keys.rewind(&self.archive.position(commits))?;
+        }
+        self.archive.truncate(commits)
+    }
+}
+
+/// Archives a table's first commit, by which all the others are read.
+pub async fn archive_definition(
+    chain: &dyn Chain,
+    address: Address,
+    archive: &Archive,
+) -> Result<()> {
+    patiently(|| async {
+        let mut fetcher = Fetcher::new(chain, address, archive);
+        let (_, commits) = fetcher.commits(fetcher.observe().await?).await?;
+        let first = commits.get(..1).ok_or_else(|| fetcher.inconsistent("reported no head"))?;
+        let content = fetcher.content(first).await?;
+        Ok(archive.append(&first[0].event, first[0].block, content, Verdict::Valid(Vec::new()))?)
+    })
+    .await
+}

@@ -1,0 +1,177 @@
+//! The primary and idempotency keys that a table has used, on disk.
+//!
+//! Every primary key maps to a 128-bit number: an integer to itself, anything else to its hash.
+//! Runs of consecutive numbers are stored as one entry, so rising keys cost next to nothing.
+//! The index is derived from the archive, and is rebuilt from it whenever it is missing or damaged.
+
+use std::io::Read;
+use std::path::Path;
+
+use alloy::primitives::B256;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{Int32Type, Int64Type};
+use redb::{
+    Database, Durability, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction,
+};
+
+use super::archive::Position;
+use crate::error::Result;
+use crate::schema::byte_values;
+
+/// First key of a run → its last key, and its commit.
+const RUNS: TableDefinition<'_, u128, (u128, u64)> = TableDefinition::new("runs 1");
+/// Hashed idempotency key → the fingerprint of its content, and its commit.
+const CLAIMS: TableDefinition<'_, u128, (u128, u64)> = TableDefinition::new("claims 1");
+/// The head that the index is true of.
+const HEAD: TableDefinition<'_, (), [u8; 32]> = TableDefinition::new("head 1");
+
+const CACHE_BYTES: usize = 128 << 20;
+/// How much work a crash may leave to be done again, in entries and commits.
+const MAX_UNSYNCED: u64 = 20_000;
+
+pub struct KeyIndex {
+    database: Database,
+    head: B256,
+    unsynced: u64,
+}
+
+/// One commit's keys on their way in. Dropping it leaves the index as it was.
+pub struct Admission {
+    transaction: WriteTransaction,
+    commit: u64,
+    rows: u64,
+    entries: u64,
+}
+
+/// A key that is used twice. `landed` is false if both uses are in the commit itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Clash {
+    Claim { index: usize, landed: bool, same_content: bool },
+    Key { row: u64, landed: bool },
+}
+
+/// The word that stands for an idempotency key on chain: half hashes the key, half its content.
+pub fn claim(key: &str, content: impl Read) -> Result<B256> {
+    let secret = blake3::derive_key("smartviews 1 idempotent content", key.as_bytes());
+    let fingerprint = blake3::Hasher::new_keyed(&secret).update_reader(content)?.finalize();
+    let key = blake3::derive_key("smartviews 1 idempotency key", key.as_bytes());
+    Ok(B256::from_slice(&[&key[..16], &fingerprint.as_bytes()[..16]].concat()))
+}
+
+impl KeyIndex {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            let mut builder = Database::builder();
+            let database = builder
+                .set_cache_size(CACHE_BYTES)
+                .set_check_integrity_on_open(true)
+                .create(path)?;
+            let head = match database.begin_read()?.open_table(HEAD) {
+                Ok(table) => table.get(())?.map(|head| head.value().into()),
+                Err(_) => None,
+            };
+            Ok(Self { database, head: head.unwrap_or_default(), unsynced: 0 })
+        };
+        open().or_else(|error: crate::Error| {
+            tracing::warn!("rebuilding {}: {error}", path.display());
+            std::fs::remove_file(path)?;
+            open()
+        })
+    }
+
+    pub fn head(&self) -> B256 {
+        self.head
+    }
+
+    /// Starts on the commit that follows `position`.
+    pub fn begin(&self, position: &Position) -> Result<Admission> {
+        let transaction = self.database.begin_write()?;
+        Ok(Admission { transaction, commit: position.commits as u64, rows: 0, entries: 0 })
+    }
+
+    /// Keeps the admitted keys. `head` is the head after their commit.
+    pub fn finish(&mut self, admission: Admission, head: B256) -> Result<()> {
+        let Admission { mut transaction, entries, .. } = admission;
+        self.unsynced += entries + 1;
+        if self.unsynced < MAX_UNSYNCED {
+            transaction.set_durability(Durability::None)?;
+        } else {
+            self.unsynced = 0;
+        }
+        transaction.open_table(HEAD)?.insert((), head.0)?;
+        transaction.commit()?;
+        self.head = head;
+        Ok(())
+    }
+
+    /// Forgets the commits after `position`.
+    pub fn rewind(&mut self, position: &Position) -> Result<()> {
+        let admission = self.begin(position)?;
+        for table in [RUNS, CLAIMS] {
+            admission
+                .transaction
+                .open_table(table)?
+                .retain(|_, (_, commit)| commit < admission.commit)?;
+        }
+        self.finish(admission, position.head)
+    }
+}
+
+impl Admission {
+    pub fn add_claims(&mut self, claims: &[B256]) -> Result<Option<Clash>> {
+        let mut table = self.transaction.open_table(CLAIMS)?;
+        for (index, claim) in claims.iter().enumerate() {
+            let half = |index: usize| u128::from_be_bytes(claim.as_chunks().0[index]);
+            if let Some(earlier) = table.insert(half(0), (half(1), self.commit))? {
+                let (content, commit) = earlier.value();
+                let (landed, same_content) = (commit != self.commit, content == half(1));
+                return Ok(Some(Clash::Claim { index, landed, same_content }));
+            }
+            self.entries += 1;
+        }
+        Ok(None)
+    }
+
+    /// `keys` has the primary key's columns. A clash's row counts from the commit's first.
+    pub fn add_keys(&mut self, keys: &RecordBatch) -> Result<Option<Clash>> {
+        let mut numbered: Vec<_> = numbers(keys).into_iter().zip(self.rows..).collect();
+        self.rows += keys.num_rows() as u64;
+        numbered.sort_unstable();
+        let mut table = self.transaction.open_table(RUNS)?;
+        for run in numbered.chunk_by(|a, b| a.0.checked_add(1) == Some(b.0)) {
+            let (first, last) = (run[0].0, run[run.len() - 1].0);
+            let below = table.range(..=last)?.next_back().transpose()?;
+            let below = below.map(|(start, entry)| (start.value(), entry.value()));
+            if let Some((start, (_, commit))) = below.filter(|(_, (end, _))| *end >= first) {
+                let row = run[start.saturating_sub(first) as usize].1;
+                return Ok(Some(Clash::Key { row, landed: commit != self.commit }));
+            }
+            table.insert(first, (last, self.commit))?;
+            self.entries += 1;
+        }
+        Ok(None)
+    }
+}
+
+fn numbers(keys: &RecordBatch) -> Vec<u128> {
+    let ordered = |key: i64| u128::from(key.abs_diff(i64::MIN));
+    if let [only] = keys.columns() {
+        if let Some(keys) = only.as_primitive_opt::<Int32Type>() {
+            return keys.values().iter().map(|&key| ordered(key.into())).collect();
+        }
+        if let Some(keys) = only.as_primitive_opt::<Int64Type>() {
+            return keys.values().iter().map(|&key| ordered(key)).collect();
+        }
+    }
+    let columns: Vec<_> = keys.columns().iter().map(|array| byte_values(array)).collect();
+    let mut bytes = Vec::new();
+    let hashed = |row| {
+        bytes.clear();
+        for value in columns.iter().map(|column| column(row)) {
+            bytes.extend((value.len() as u32).to_le_bytes());
+            bytes.extend(value);
+        }
+        u128::from_le_bytes(blake3::hash(&bytes).as_bytes().as_chunks().0[0])
+    };
+    (0..keys.num_rows()).map(hashed).collect()
+}

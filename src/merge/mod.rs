@@ -1,0 +1,53 @@
+//! Rolls a cached view up and merges the newer facts into it.
+//!
+//! ```text
+//! cached states, facts 0..n, maybe finer than wanted --+
+//!                                                      +--> GROUP BY --> states, facts 0..m
+//! states of the deltas, facts n..m --------------------+
+//! ```
+
+mod mysql;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+
+pub use self::mysql::MySqlMerge;
+use crate::cube::{Cuboid, Grouper};
+use crate::error::Result;
+use crate::runtime::computing;
+
+#[async_trait]
+pub trait Merge: Send + Sync {
+    fn kind(&self) -> &'static str;
+
+    /// Both batches have the cuboid's columns. A group may repeat in `cached`, but not in `deltas`.
+    async fn merge(
+        &self,
+        cuboid: &Cuboid,
+        cached: Option<RecordBatch>,
+        deltas: RecordBatch,
+    ) -> Result<RecordBatch>;
+}
+
+pub struct EmbeddedMerge;
+
+#[async_trait]
+impl Merge for EmbeddedMerge {
+    fn kind(&self) -> &'static str {
+        "embedded"
+    }
+
+    async fn merge(
+        &self,
+        cuboid: &Cuboid,
+        cached: Option<RecordBatch>,
+        deltas: RecordBatch,
+    ) -> Result<RecordBatch> {
+        let Some(cached) = cached else { return Ok(deltas) };
+        let rows = cached.num_rows() + deltas.num_rows();
+        computing(rows as u64, || Grouper::group(cuboid, &cached, &[deltas]))
+    }
+}
+
+#[cfg(test)]
+mod tests;

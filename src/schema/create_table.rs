@@ -1,0 +1,102 @@
+//! Column types and constraints from a template's MySQL `CREATE TABLE` text.
+
+use datafusion_sql::sqlparser::ast::{
+    CharacterLength, ColumnDef, ColumnOption, DataType, ExactNumberInfo, Expr, Statement,
+    TableConstraint,
+};
+use datafusion_sql::sqlparser::dialect::MySqlDialect;
+use datafusion_sql::sqlparser::parser::Parser;
+use datafusion_sql::sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::{Column, Type, fold_case};
+use crate::error::{Error, Result};
+
+pub fn columns(sql: &str) -> Result<Vec<Column>> {
+    // A chain of operators builds a tree as deep as it is long, and no accepted text has one.
+    let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize().map_err(Error::invalid)?;
+    let is_plain = |token: &&Token| {
+        matches!(token, Token::Whitespace(_) | Token::Comma | Token::LParen | Token::RParen)
+    };
+    if tokens.iter().filter(|token| !is_plain(token)).count() > 8000 {
+        return Err(Error::too_large("it is longer than 8000 words"));
+    }
+    let statements = Parser::new(&MySqlDialect {}).with_tokens(tokens).parse_statements();
+    let statements = statements.map_err(Error::invalid)?;
+    let [Statement::CreateTable(table)] = statements.as_slice() else {
+        return Err(Error::invalid("it must be one CREATE TABLE statement"));
+    };
+    let read = |each: &ColumnDef| column(each).map_err(|error| error.in_column(&each.name.value));
+    let mut columns = table.columns.iter().map(read).collect::<Result<Vec<_>>>()?;
+    for constraint in &table.constraints {
+        let key = match constraint {
+            TableConstraint::PrimaryKey(key) => key,
+            TableConstraint::Index(_) => continue,
+            _ => return Err(Error::invalid("the only table constraint supported is PRIMARY KEY")),
+        };
+        for part in &key.columns {
+            let named = |column: &&mut Column| {
+                matches!(&part.column.expr, Expr::Identifier(name)
+                    if fold_case(&name.value) == fold_case(&column.name))
+            };
+            let unknown = || Error::invalid("PRIMARY KEY names something that is not a column");
+            columns.iter_mut().find(named).ok_or_else(unknown)?.primary_key = true;
+        }
+    }
+    Ok(columns)
+}
+
+fn column(definition: &ColumnDef) -> Result<Column> {
+    let mut column = Column {
+        name: definition.name.value.clone(),
+        ty: column_type(&definition.data_type)?,
+        not_null: false,
+        primary_key: false,
+        max_length: match definition.data_type {
+            DataType::Varchar(Some(CharacterLength::IntegerLength { length, .. }))
+            | DataType::Char(Some(CharacterLength::IntegerLength { length, .. })) => Some(length),
+            _ => None,
+        },
+    };
+    for option in &definition.options {
+        match &option.option {
+            ColumnOption::NotNull => column.not_null = true,
+            ColumnOption::PrimaryKey(_) => column.primary_key = true,
+            ColumnOption::Null | ColumnOption::Comment(_) | ColumnOption::CharacterSet(_) => {}
+            ColumnOption::Default(Expr::Value(value)) if value.to_string() == "NULL" => {}
+            _ => {
+                let supported = "NOT NULL and PRIMARY KEY are the only column options supported";
+                return Err(Error::invalid(supported));
+            }
+        }
+    }
+    Ok(column)
+}
+
+fn column_type(declared: &DataType) -> Result<Type> {
+    use DataType as Sql;
+    Ok(match declared {
+        Sql::Bool | Sql::Boolean => Type::Boolean,
+        Sql::TinyInt(_) | Sql::SmallInt(_) | Sql::MediumInt(_) | Sql::Int(_) | Sql::Integer(_) => {
+            Type::Int
+        }
+        Sql::TinyIntUnsigned(_) | Sql::SmallIntUnsigned(_) | Sql::MediumIntUnsigned(_) => Type::Int,
+        Sql::BigInt(_) | Sql::IntUnsigned(_) | Sql::IntegerUnsigned(_) => Type::BigInt,
+        Sql::BigIntUnsigned(_) => Type::decimal(20, 0)?,
+        Sql::Decimal(digits) | Sql::Numeric(digits) | Sql::Dec(digits) => match *digits {
+            ExactNumberInfo::None => Type::decimal(10, 0)?,
+            ExactNumberInfo::Precision(precision) => Type::decimal(precision, 0)?,
+            ExactNumberInfo::PrecisionAndScale(precision, scale) => {
+                Type::decimal(precision, scale.cast_unsigned())?
+            }
+        },
+        Sql::Float(_) | Sql::Real | Sql::Double(_) | Sql::DoublePrecision => Type::Double,
+        Sql::Varchar(_) | Sql::Char(_) | Sql::Text => Type::Text,
+        Sql::TinyText | Sql::MediumText | Sql::LongText => Type::Text,
+        Sql::Date => Type::Date,
+        Sql::Datetime(_) | Sql::Timestamp(..) => Type::Timestamp,
+        Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => Type::Bytes,
+        Sql::TinyBlob | Sql::MediumBlob | Sql::LongBlob => Type::Bytes,
+        Sql::Custom(name, _) => name.to_string().parse()?,
+        other => other.to_string().parse()?,
+    })
+}

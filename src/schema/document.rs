@@ -1,0 +1,254 @@
+//! A template as JSON: both forms that users write, and the one form that goes on chain.
+
+use std::collections::HashSet;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::template::SYSTEM_COLUMNS;
+use super::{
+    Column, Grouping, Measure, Operation, Template, Type, View, ViewQuery, create_table, fold_case,
+};
+use crate::error::{Error, Result, quoted};
+
+const MAX_COLUMNS: usize = 1000;
+const MAX_NAME_CHARS: usize = 200;
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a template object")]
+struct Document {
+    name: String,
+    #[serde(alias = "struct_Name", alias = "struct_name", skip_serializing_if = "Option::is_none")]
+    struct_name: Option<String>,
+    template: Shape,
+    #[serde(default)]
+    views: Vec<ViewEntry>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object with `properties`")]
+struct Shape {
+    properties: Vec<Property>,
+    #[serde(alias = "create_table", skip_serializing)]
+    create_table: Option<String>,
+    #[serde(rename = "tableName", alias = "table_name", skip_serializing)]
+    _table_name: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object with a `key`")]
+struct Property {
+    key: String,
+    #[serde(rename = "type")]
+    ty: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    primary_key: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    not_null: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_length: Option<u64>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a view object")]
+struct ViewEntry {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fields: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aggregation_field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sql: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frequency: Option<u64>,
+    #[serde(rename = "SQLTable", skip_serializing)]
+    _sql_table: Option<IgnoredAny>,
+    #[serde(rename = "id", skip_serializing)]
+    _id: Option<IgnoredAny>,
+}
+
+impl Template {
+    /// Reads and checks a template in either form.
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        let template = crate::json::from_bytes(json).and_then(Document::check);
+        template.map_err(|error| error.within("bad template"))
+    }
+
+    /// The form that is published on chain: every type explicit, and nothing ignored.
+    pub fn to_json(&self) -> serde_json::Value {
+        let properties = self.columns.iter().map(|column| Property {
+            key: column.name.clone(),
+            ty: Some(column.ty.to_string()),
+            primary_key: column.primary_key,
+            not_null: column.not_null && !column.primary_key,
+            max_length: column.max_length,
+        });
+        serde_json::json!(Document {
+            name: self.name.clone(),
+            struct_name: self.struct_name.clone(),
+            template: Shape {
+                properties: properties.collect(),
+                create_table: None,
+                _table_name: None
+            },
+            views: self.views.iter().map(|view| ViewEntry::of(view, &self.columns)).collect(),
+        })
+    }
+
+    /// Checks a name for a table, column or view.
+    pub(crate) fn check_name(name: &str) -> Result<()> {
+        let fault = if name.trim().is_empty() {
+            "is empty".into()
+        } else if name.trim() != name {
+            "starts or ends with a space".into()
+        } else if name.chars().any(char::is_control) {
+            "has a control character".into()
+        } else if name == "." || name == ".." {
+            "cannot be part of a URL".into()
+        } else if name.chars().count() > MAX_NAME_CHARS {
+            format!("is longer than {MAX_NAME_CHARS} characters")
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("the name {} {fault}", quoted(name))))
+    }
+}
+
+impl Document {
+    fn check(self) -> Result<Template> {
+        Template::check_name(&self.name)?;
+        let properties = &self.template.properties;
+        if !(1..=MAX_COLUMNS).contains(&properties.len()) {
+            return Err(Error::invalid(format!("`properties` needs 1 to {MAX_COLUMNS} columns")));
+        }
+        check_names("columns", properties.iter().map(|property| property.key.as_str()))?;
+        check_names("views", self.views.iter().map(|view| view.name.as_str()))?;
+        let mut template = Template {
+            name: self.name,
+            struct_name: self.struct_name,
+            columns: self.template.columns()?,
+            views: Vec::new(),
+        };
+        for entry in self.views {
+            let context = format!("view {}", quoted(&entry.name));
+            let query = entry.query(&template).map_err(|error| error.within(context))?;
+            template.views.push(View { name: entry.name, query, frequency: entry.frequency });
+        }
+        Ok(template)
+    }
+}
+
+fn check_names<'a>(what: &str, names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for name in names {
+        Template::check_name(name)?;
+        if !seen.insert(fold_case(name)) {
+            let name = quoted(name);
+            return Err(Error::invalid(format!("two {what} are named {name}, letter case aside")));
+        }
+    }
+    Ok(())
+}
+
+impl Shape {
+    fn columns(&self) -> Result<Vec<Column>> {
+        let declared = self.create_table.as_deref().map(create_table::columns).transpose();
+        let declared = declared.map_err(|error| error.within("`createTable`"))?;
+        let has_property = |column: &&Column| {
+            self.properties.iter().any(|each| fold_case(&each.key) == fold_case(&column.name))
+        };
+        if let Some(extra) = declared.iter().flatten().find(|column| !has_property(column)) {
+            let error = Error::invalid("it is in `createTable` but not in `properties`");
+            return Err(error.in_column(&extra.name));
+        }
+        let column = |property: &Property| {
+            property.column(declared.as_deref()).map_err(|error| error.in_column(&property.key))
+        };
+        self.properties.iter().map(column).collect()
+    }
+}
+
+impl Property {
+    fn column(&self, declared: Option<&[Column]>) -> Result<Column> {
+        let folded = fold_case(&self.key);
+        if SYSTEM_COLUMNS.iter().any(|(name, _)| *name == folded) {
+            return Err(Error::invalid("every table has a system column of that name"));
+        }
+        let sql = declared.into_iter().flatten().find(|column| fold_case(&column.name) == folded);
+        let ty = match (&self.ty, sql) {
+            (Some(ty), _) => ty.parse()?,
+            (None, Some(sql)) => sql.ty,
+            (None, None) if declared.is_none() => Type::Text,
+            (None, None) => {
+                return Err(Error::invalid("it has no `type` and is not in `createTable`"));
+            }
+        };
+        if self.max_length.is_some() && ty != Type::Text {
+            return Err(Error::invalid("`maxLength` is for text columns"));
+        }
+        let primary_key = self.primary_key || sql.is_some_and(|sql| sql.primary_key);
+        let sql_length = sql.filter(|_| ty == Type::Text).and_then(|sql| sql.max_length);
+        Ok(Column {
+            name: self.key.clone(),
+            ty,
+            not_null: primary_key || self.not_null || sql.is_some_and(|sql| sql.not_null),
+            primary_key,
+            max_length: self.max_length.or(sql_length),
+        })
+    }
+}
+
+impl ViewEntry {
+    fn query(&self, template: &Template) -> Result<ViewQuery> {
+        if let Some(sql) = &self.sql {
+            if self.fields.is_some() || self.operation.is_some() || self.aggregation_field.is_some()
+            {
+                return Err(Error::invalid("give either `sql`, or `fields` and `operation`"));
+            }
+            return Ok(ViewQuery::Sql(sql.clone()));
+        }
+        let mut fields = Vec::new();
+        for name in self.fields.iter().flatten() {
+            let field = template.position(name)?;
+            if fields.contains(&field) {
+                return Err(Error::invalid("it is in `fields` twice").in_column(name));
+            }
+            fields.push(field);
+        }
+        let spelling = self.operation.as_deref().unwrap_or("COUNT");
+        let named = |each: &Operation| {
+            spelling.eq_ignore_ascii_case(&each.to_string())
+                || spelling.eq_ignore_ascii_case(each.function())
+        };
+        let operation = Operation::ALL.into_iter().find(named).ok_or_else(|| {
+            let choices = "choose one of: COUNT, SUM, MIN, MAX, AVERAGE";
+            Error::invalid(format!("unknown operation {}; {choices}", quoted(spelling)))
+        })?;
+        let measure = match (operation, self.aggregation_field.as_deref()) {
+            (Operation::Count, None | Some("*")) => Measure::Facts,
+            (_, Some(name)) => Measure::Of(operation, template.position(name)?),
+            (_, None) => {
+                return Err(Error::invalid(format!("{operation} needs `aggregationField`")));
+            }
+        };
+        measure.result_type(&template.columns)?;
+        Ok(ViewQuery::Grouping(Grouping { fields, measures: vec![measure] }))
+    }
+
+    fn of(view: &View, columns: &[Column]) -> Self {
+        let named = Self { name: view.name.clone(), frequency: view.frequency, ..Self::default() };
+        let grouping = match &view.query {
+            ViewQuery::Sql(sql) => return Self { sql: Some(sql.clone()), ..named },
+            ViewQuery::Grouping(grouping) => grouping,
+        };
+        let name = |&column: &usize| columns[column].name.clone();
+        let (operation, aggregation_field) = match &grouping.measures[0] {
+            Measure::Facts => (Operation::Count, None),
+            Measure::Of(operation, column) => (*operation, Some(name(column))),
+        };
+        let fields = Some(grouping.fields.iter().map(name).collect());
+        Self { fields, operation: Some(operation.to_string()), aggregation_field, ..named }
+    }
+}

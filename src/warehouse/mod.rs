@@ -1,0 +1,152 @@
+//! The one façade: every door, and the library's users, go through [`Warehouse`].
+
+mod answer;
+mod catalog;
+mod cuboids;
+mod deltas;
+mod listing;
+mod queries;
+mod reports;
+mod tables;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use answer::{Answer, AnswerColumn, AsOf, Plan, PlanKind, PlannedView, Timings};
+pub use reports::{CachedView, Health, TableInfo};
+
+use self::catalog::Catalog;
+use self::cuboids::Cuboids;
+use self::queries::Statements;
+use self::tables::Tables;
+use crate::cache::{MemoryStore, RedisStore, Store, ViewCache};
+use crate::chain::{Chain, EmbeddedChain, RpcChain};
+use crate::config::Config;
+use crate::cube::CacheLimits;
+use crate::error::{Error, Result};
+use crate::ingest::Input;
+use crate::ledger::{Ledgers, Written};
+use crate::merge::{EmbeddedMerge, Merge, MySqlMerge};
+use crate::mysql::MySql;
+use crate::record_log::open_or_create;
+use crate::runtime::blocking;
+
+const MAX_IDEMPOTENCY_KEY_BYTES: usize = 1024;
+
+/// Tables on a chain, and answers about them. Clones share one warehouse.
+#[derive(Clone)]
+pub struct Warehouse(Arc<Parts>);
+
+struct Parts {
+    ledgers: Arc<Ledgers>,
+    tables: Tables,
+    cuboids: Cuboids,
+    statements: Statements,
+    mysql: Option<MySql>,
+    /// Locked for as long as the data folder is in use.
+    folder_lock: File,
+}
+
+impl Warehouse {
+    /// Opens the data folder, creating it if need be, and connects to the configured services.
+    pub async fn open(config: &Config, folder: &Path) -> Result<Self> {
+        let folder_lock = claim_folder(folder).map_err(|error| error.within(folder.display()))?;
+        let size = config.max_transaction_bytes();
+        let chain: Arc<dyn Chain> = match &config.node_url {
+            Some(url) => {
+                let key = config.private_key.as_ref().map(|key| key.0.as_str());
+                Arc::new(RpcChain::connect(&url.0, key, size).await?)
+            }
+            None => Arc::new(blocking(|| EmbeddedChain::open(&folder.join("journal"), size))?),
+        };
+        let identity = chain.info().identity;
+        let mysql = match &config.sql {
+            Some(sql) => Some(MySql::connect(sql).await?),
+            None => None,
+        };
+        // The names of an embedded chain's tables stay beside it: no other server can share it.
+        let shared = mysql.clone().filter(|_| config.node_url.is_some());
+        let catalog = Catalog::open(folder.join("catalog.json"), shared, identity).await?;
+        let store: Box<dyn Store> = match config.redis_url() {
+            Some(url) => {
+                let secret = config.cache_key.as_ref().map_or(catalog.cache_key(), |key| &key.0);
+                Box::new(RedisStore::new(&url.0, secret, identity)?)
+            }
+            None => Box::<MemoryStore>::default(),
+        };
+        let merge: Box<dyn Merge> = match mysql.clone().filter(|_| config.merges_in_mysql()) {
+            Some(mysql) => Box::new(MySqlMerge::new(mysql)),
+            None => Box::new(EmbeddedMerge),
+        };
+        let limits =
+            CacheLimits { views: config.max_cached_views(), bytes: config.max_cached_bytes() };
+        let ledgers = Arc::new(Ledgers {
+            chain,
+            archives: folder.join("archive").join(alloy::hex::encode(&identity[..8])),
+            spool: folder.join("spool"),
+            facts_per_transaction: config.records_slice,
+        });
+        Ok(Self(Arc::new(Parts {
+            tables: Tables::new(ledgers.clone(), catalog),
+            cuboids: Cuboids::new(ViewCache::new(store, limits), merge, config.delta_cost_factor()),
+            statements: Statements::default(),
+            ledgers,
+            mysql,
+            folder_lock,
+        })))
+    }
+
+    /// Adds all of the input's facts or none, and returns once they are on the chain. A repeat with
+    /// the same idempotency key and input adds nothing.
+    pub async fn append(
+        &self,
+        table: &str,
+        input: &Input,
+        idempotency_key: Option<&str>,
+    ) -> Result<Written> {
+        if idempotency_key.is_some_and(|key| !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len()))
+        {
+            let rule = format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes");
+            return Err(Error::invalid(rule));
+        }
+        self.0.tables.get(table).await?.ledger.append(input, idempotency_key).await
+    }
+
+    /// Waits for background work and for every clone to be dropped, after which the data folder can
+    /// be opened again. Nothing that was acknowledged is lost without it.
+    pub async fn close(self) -> Result<()> {
+        _ = self.0.cuboids.cache.entries().await;
+        let (ledgers, folder_lock) =
+            (Arc::downgrade(&self.0.ledgers), self.0.folder_lock.try_clone()?);
+        drop(self);
+        while ledgers.strong_count() > 0 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        Ok(folder_lock.unlock()?)
+    }
+
+    /// Where a door may keep input that is too large for memory.
+    pub(crate) fn spool(&self) -> &Path {
+        &self.0.ledgers.spool
+    }
+}
+
+/// Locks the folder, and clears away input that a killed server left.
+fn claim_folder(folder: &Path) -> Result<File> {
+    let spool = folder.join("spool");
+    std::fs::create_dir_all(&spool)?;
+    let lock = open_or_create(&folder.join("lock"))?;
+    lock.try_lock().map_err(|_| Error::internal("another server is using this data folder"))?;
+    for file in spool.read_dir()? {
+        let path = file?.path();
+        if path.extension().is_some_and(|extension| extension == SPOOLED_EXTENSION) {
+            std::fs::remove_file(path)?;
+        }
+    }
+    Ok(lock)
+}
+
+/// Marks the files in the spool folder that are the server's own to delete.
+pub(crate) const SPOOLED_EXTENSION: &str = "spooled";
