@@ -1,0 +1,119 @@
+//! Whatever happens to Redis is a miss, never a wrong answer.
+
+use redis::{Commands, Connection};
+use serde_json::json;
+use smartviews::PlanKind;
+
+use crate::support::{Fixture, Service, assert_mentions, lines, numbered_csv};
+
+/// Enough groups for the view to be split into parts.
+const FACTS: u64 = 100_000;
+const BY_ID: &str = "SELECT id, max(n) FROM t GROUP BY id";
+
+struct Cached {
+    redis: Service,
+    warehouse: Fixture,
+    expected: Vec<String>,
+}
+
+impl Cached {
+    async fn new() -> Self {
+        let redis = Service::start("redis", &[]);
+        let warehouse = Fixture::on(&[&redis], json!({})).await;
+        let csv = numbered_csv(0..FACTS);
+        warehouse.create("t", &["id:bigint", "n:bigint"]).await;
+        warehouse.csv("t", &csv).await;
+        let mut expected: Vec<_> = csv.lines().skip(1).map(|line| line.replace(',', "|")).collect();
+        expected.sort();
+        let cached = Self { redis, warehouse, expected };
+        cached.recovers().await;
+        cached
+    }
+
+    async fn answers_by(&self, plan: PlanKind) {
+        let answer = self.warehouse.sql(BY_ID).await.unwrap();
+        assert_eq!(answer.plan.kind, plan);
+        assert!(lines(&answer) == self.expected);
+    }
+
+    /// The view is computed anew, and is then served from Redis.
+    async fn recovers(&self) {
+        self.answers_by(PlanKind::FromFacts).await;
+        assert_eq!(self.warehouse.cached_views().await.unwrap().len(), 1);
+        self.answers_by(PlanKind::ExactHit).await;
+    }
+
+    fn connection(&self) -> Connection {
+        redis::Client::open(self.redis.url()).unwrap().get_connection().unwrap()
+    }
+
+    /// The one key that matches, and its fields.
+    fn hash(&self, pattern: &str) -> (String, Vec<(Vec<u8>, Vec<u8>)>) {
+        let [key]: [String; 1] =
+            self.connection().keys::<_, Vec<_>>(pattern).unwrap().try_into().unwrap();
+        let fields = self.connection().hgetall(&key).unwrap();
+        (key, fields)
+    }
+}
+
+#[tokio::test]
+async fn flushed_restarted_or_down() {
+    let mut cached = Cached::new().await;
+    cached.connection().flushall::<()>().unwrap();
+    cached.recovers().await;
+
+    cached.redis.restart();
+    cached.recovers().await;
+
+    cached.redis.kill();
+    cached.answers_by(PlanKind::FromFacts).await;
+    let error = cached.warehouse.health().await.unwrap().cache_error.unwrap();
+    assert_mentions(error, &["Redis", &cached.redis.port.to_string()]);
+    assert!(cached.warehouse.cached_views().await.is_err());
+
+    cached.redis.restart();
+    cached.recovers().await;
+    assert_eq!(cached.warehouse.health().await.unwrap().cache_error, None);
+}
+
+#[tokio::test]
+async fn a_view_that_lost_a_part_or_was_altered() {
+    let cached = Cached::new().await;
+    let (key, parts) = cached.hash("*:view:*");
+    assert!(parts.len() > 1);
+    cached.connection().hdel::<_, _, ()>(key, &parts[1].0).unwrap();
+    cached.recovers().await;
+
+    for pattern in ["*:view:*", "*:table:*"] {
+        let (key, mut fields) = cached.hash(pattern);
+        let (field, mut bytes) = fields.remove(0);
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        cached.connection().hset::<_, _, _, ()>(key, field, bytes).unwrap();
+        cached.recovers().await;
+    }
+}
+
+#[tokio::test]
+async fn a_full_redis_costs_only_the_cache() {
+    let redis = Service::start("redis", &["--maxmemory", "1"]);
+    let warehouse = Fixture::on(&[&redis], json!({})).await;
+    warehouse.create("t", &["n:int"]).await;
+    warehouse.csv("t", "n\n1\n2").await;
+    assert_eq!(warehouse.rows("SELECT sum(n) FROM t").await, ["3"]);
+    assert!(warehouse.cached_views().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn views_outlive_the_server_but_serve_no_other_chain() {
+    let redis = Service::start("redis", &[]);
+    let (one, other) =
+        (Fixture::on(&[&redis], json!({})).await, Fixture::on(&[&redis], json!({})).await);
+    for (warehouse, value) in [(&one, "1"), (&other, "2")] {
+        warehouse.create("t", &["n:int"]).await;
+        warehouse.csv("t", &format!("n\n{value}")).await;
+        assert_eq!(warehouse.rows("SELECT sum(n) FROM t").await, [value]);
+    }
+    let answer = one.restart().await.sql("SELECT sum(n) FROM t").await.unwrap();
+    assert_eq!((answer.plan.kind, lines(&answer)), (PlanKind::ExactHit, vec!["1".into()]));
+}

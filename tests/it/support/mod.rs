@@ -1,0 +1,132 @@
+//! What the tests share: services, warehouses on them, and the real binary.
+
+mod server;
+mod service;
+
+use std::ops::Deref;
+use std::path::Path;
+
+use serde_json::{Value, json};
+pub use server::{Reply, Server, smartviews};
+pub use service::Service;
+use smartviews::{Answer, Config, Format, Input, Result, Template, Warehouse, Written};
+use tempfile::TempDir;
+
+/// The settings for `services`, with `more` on top.
+pub fn settings(services: &[&Service], mut more: Value) -> Value {
+    for service in services {
+        for (key, value) in service.settings().as_object().unwrap() {
+            more[key] = value.clone();
+        }
+    }
+    more
+}
+
+/// A template from columns written as `name:type`, with `!` after the type for the primary key.
+pub fn template(name: &str, columns: &[&str]) -> Value {
+    let property = |column: &&str| {
+        let (key, ty) = column.rsplit_once(':').unwrap();
+        json!({ "key": key, "type": ty.trim_end_matches('!'), "primaryKey": ty.ends_with('!') })
+    };
+    json!({ "name": name, "template": { "properties": columns.iter().map(property).collect::<Vec<_>>() } })
+}
+
+pub fn parsed(template: &Value) -> Template {
+    Template::from_json(template.to_string().as_bytes()).unwrap()
+}
+
+/// Each row as its values joined by `|`, in sorted order.
+pub fn lines(answer: &Answer) -> Vec<String> {
+    let line = |row: Vec<Option<String>>| {
+        row.into_iter().map(|cell| cell.unwrap_or("NULL".into())).collect::<Vec<_>>().join("|")
+    };
+    let mut lines: Vec<_> = answer.text_rows().into_iter().map(line).collect();
+    lines.sort();
+    lines
+}
+
+/// A warehouse in a folder of its own.
+pub struct Fixture {
+    warehouse: Warehouse,
+    config: Config,
+    folder: TempDir,
+}
+
+impl Fixture {
+    pub async fn embedded() -> Self {
+        Self::on(&[], json!({})).await
+    }
+
+    pub async fn on(services: &[&Service], more: Value) -> Self {
+        let config = Config::from_json(settings(services, more).to_string().as_bytes()).unwrap();
+        Self::open(config, TempDir::new().unwrap()).await
+    }
+
+    async fn open(config: Config, folder: TempDir) -> Self {
+        Self { warehouse: Warehouse::open(&config, folder.path()).await.unwrap(), config, folder }
+    }
+
+    pub async fn restart(self) -> Self {
+        self.restart_after(|_| ()).await
+    }
+
+    /// `change` gets the data folder while it is closed.
+    pub async fn restart_after(self, change: impl FnOnce(&Path)) -> Self {
+        self.warehouse.close().await.unwrap();
+        change(self.folder.path());
+        Self::open(self.config, self.folder).await
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub async fn create(&self, name: &str, columns: &[&str]) -> alloy::primitives::Address {
+        self.deploy(&parsed(&template(name, columns))).await.unwrap().0.address
+    }
+
+    pub async fn load(&self, table: &str, format: Format, text: &str) -> Result<Written> {
+        self.append(table, &Input::bytes(format, text.to_owned()), None).await
+    }
+
+    pub async fn csv(&self, table: &str, text: &str) -> Written {
+        self.load(table, Format::Csv, text).await.unwrap()
+    }
+
+    pub async fn json(&self, table: &str, facts: &Value) -> Written {
+        self.load(table, Format::Json, &facts.to_string()).await.unwrap()
+    }
+
+    pub async fn rows(&self, sql: &str) -> Vec<String> {
+        lines(&self.sql(sql).await.unwrap())
+    }
+}
+
+impl Deref for Fixture {
+    type Target = Warehouse;
+
+    fn deref(&self) -> &Warehouse {
+        &self.warehouse
+    }
+}
+
+/// CSV of `id,n` for a range of ids, with values that do not pack into less than four bytes.
+pub fn numbered_csv(ids: std::ops::Range<u64>) -> String {
+    let rows: String = ids.map(|id| format!("{id},{}\n", scattered(id))).collect();
+    format!("id,n\n{rows}")
+}
+
+/// What `SELECT count(*), sum(n)` gives for those rows.
+pub fn numbered_totals(ids: std::ops::Range<u64>) -> [String; 1] {
+    [format!("{}|{}", ids.end - ids.start, ids.map(scattered).sum::<u64>())]
+}
+
+fn scattered(id: u64) -> u64 {
+    fastrand::Rng::with_seed(id).u32(..).into()
+}
+
+#[track_caller]
+pub fn assert_mentions(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");
+}
