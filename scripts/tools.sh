@@ -42,7 +42,16 @@ need() {
             anvil | solcjs) install_npm ;;
             cc) install_debian build-essential ;;
             mariadbd) install_debian mariadb-server ;;
+            mariadb_config) install_debian libmariadb-dev ;;
             *) install_debian "$program" ;;
         esac
     done
+}
+
+# Puts a Python environment with the packages in a requirements file first on PATH.
+need_python_packages() {
+    need python3 cc pkg-config mariadb_config
+    [ -x "$TOOLS/python/bin/pip" ] || python3 -m venv "$TOOLS/python"
+    "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check --requirement "$1" >&2
+    PATH="$TOOLS/python/bin:$PATH"
 }

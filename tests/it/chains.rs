@@ -140,7 +140,8 @@ async fn a_node_that_meddles_with_logs_gives_the_right_answer_or_an_error() {
             *data = alloy::hex::encode_prefixed(bytes).into();
         }
     };
-    let meddlings: [(fn(&mut Vec<Value>), bool); 5] = [
+    type Meddling = fn(&mut Vec<Value>);
+    let meddlings: [(Meddling, bool); 5] = [
         (|logs| logs.reverse(), true),
         (|logs| logs.extend(logs.clone()), true),
         (|logs| _ = logs.pop(), false),

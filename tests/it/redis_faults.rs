@@ -10,6 +10,8 @@ use crate::support::{Fixture, Service, assert_mentions, lines, numbered_csv};
 const FACTS: u64 = 100_000;
 const BY_ID: &str = "SELECT id, max(n) FROM t GROUP BY id";
 
+type Field = (Vec<u8>, Vec<u8>);
+
 struct Cached {
     redis: Service,
     warehouse: Fixture,
@@ -48,7 +50,7 @@ impl Cached {
     }
 
     /// The one key that matches, and its fields.
-    fn hash(&self, pattern: &str) -> (String, Vec<(Vec<u8>, Vec<u8>)>) {
+    fn hash(&self, pattern: &str) -> (String, Vec<Field>) {
         let [key]: [String; 1] =
             self.connection().keys::<_, Vec<_>>(pattern).unwrap().try_into().unwrap();
         let fields = self.connection().hgetall(&key).unwrap();

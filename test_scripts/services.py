@@ -1,0 +1,87 @@
+"""Starts anvil, Redis, MariaDB and the release binary, each on a loopback port of its own."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from client import Client
+
+ROOT = Path(__file__).resolve().parent.parent
+BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/smartviews"
+SQL_LOGIN = {"user": "smartviews", "password": secrets.token_hex(16), "database": "smartviews"}
+# The first account of anvil's well-known test mnemonic.
+TEST_KEY = "0xac0974bec39a17e36ba4a6b4d238ff944bacb478cbed5efcae784d7bf4f2ff80"
+# A developer's own settings must not point a benchmark at real services.
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if not name.startswith("SMARTVIEWS_") or name == "SMARTVIEWS_TOOLS"
+}
+
+
+@contextmanager
+def running(command: list[Any], **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen([str(part) for part in command], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def service(kind: str, *arguments: str) -> Iterator[int]:
+    """Yields the port of an anvil, redis or mariadb."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port: int = unused.getsockname()[1]
+    environment = ENVIRONMENT | {"SMARTVIEWS_SQL_PASSWORD": SQL_LOGIN["password"]}
+    with TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        command = [ROOT / "scripts/service.sh", kind, folder, port, *arguments]
+        with running(command, env=environment, stdout=log, stderr=log) as process:
+            while not is_listening(port):
+                if process.poll() is not None:
+                    raise RuntimeError(f"{kind} did not start:\n{Path(log.name).read_text()}")
+                time.sleep(0.05)
+            yield port
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as attempt:
+        return attempt.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def server(settings: dict[str, Any]) -> Iterator[Client]:
+    with TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(json.dumps(settings))
+        command = [BINARY, "serve", "--listen", "127.0.0.1:0"]
+        environment = ENVIRONMENT | {"SMARTVIEWS_PRIVATE_KEY": TEST_KEY}
+        with running(command, cwd=folder, env=environment, stdout=subprocess.PIPE) as process:
+            ready = process.stdout.readline() if process.stdout else ""
+            if not ready:
+                raise RuntimeError("the server did not start")
+            yield Client(int(ready.rsplit(":", 1)[1]))
+
+
+def node_settings(port: int) -> dict[str, Any]:
+    return {"blockchainIP": f"http://127.0.0.1:{port}"}
+
+
+@contextmanager
+def warehouse(on_services: bool) -> Iterator[Client]:
+    """A server that is embedded, or on anvil, Redis and MariaDB."""
+    with ExitStack() as stack:
+        settings: dict[str, Any] = {}
+        if on_services:
+            node, redis, sql = (
+                stack.enter_context(service(kind)) for kind in ("anvil", "redis", "mariadb")
+            )
+            settings = node_settings(node) | {"redisPort": redis, "sql": SQL_LOGIN | {"port": sql}}
+        yield stack.enter_context(server(settings))
