@@ -59,7 +59,7 @@ class DuckDB:
         self.connection.from_arrow(facts).insert_into("facts")
 
     def count_by(self, dimensions: str) -> Any:
-        return self.connection.execute(count_sql(dimensions)).to_arrow_table()
+        return self.connection.sql(count_sql(dimensions)).to_arrow_table()
 
 
 class ClickHouse:

@@ -19,6 +19,8 @@ import services
 from client import TEMPLATES
 
 FLIGHTS = 336_776
+# DuckDB's own avg rounds twice, through a long double, which can change the last bit.
+AVERAGE = "sum(dep_delay) / count(dep_delay)"
 VIEWS = {
     "delay by carrier": "carrier",
     "delay by origin": "origin",
@@ -63,7 +65,7 @@ def run_year(port: int, months: list[Path]) -> None:
         cells = []
         for view, fields in VIEWS.items():
             answer = smartviews(port, "view", "flights", view)
-            expected = peer.sql(f"SELECT {fields}, avg(dep_delay) FROM flights GROUP BY ALL")
+            expected = peer.sql(f"SELECT {fields}, {AVERAGE} FROM flights GROUP BY ALL")
             rows, plan = sorted(map(tuple, answer["rows"])), answer["plan"][0]
             require(rows == sorted(expected.fetchall()), f"{view}: DuckDB disagrees")
             is_cached = plan["source"] == "view" and plan["deltaFacts"] <= added

@@ -51,8 +51,11 @@ struct Frame {
 
 impl Frame {
     fn of(values: &[i64]) -> Self {
-        let base = values.iter().copied().min().unwrap_or(0);
-        let range = values.iter().copied().max().unwrap_or(0).abs_diff(base);
+        let first = values.first().copied().unwrap_or(0);
+        let (base, most) = values
+            .iter()
+            .fold((first, first), |(least, most), &value| (least.min(value), most.max(value)));
+        let range = most.abs_diff(base);
         // A common divisor makes whole seconds as small in microseconds as in seconds.
         let mut step = range.max(1);
         for value in values {

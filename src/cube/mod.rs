@@ -14,6 +14,7 @@ mod finish;
 mod grouper;
 mod lift;
 mod planner;
+mod touched;
 
 pub use cuboid::{Combine, Cuboid, State};
 pub use eviction::{CacheLimits, victims};
@@ -21,3 +22,4 @@ pub use finish::{check_finite, finish};
 pub use grouper::Grouper;
 pub use lift::lift;
 pub use planner::{Candidate, Choice, choose};
+pub use touched::split_touched;

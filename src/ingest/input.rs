@@ -102,7 +102,7 @@ impl Input {
     }
 
     /// The bytes as they are.
-    pub(crate) fn raw(&self) -> Result<Box<dyn Read + '_>> {
+    pub(crate) fn raw(&self) -> Result<Box<dyn Read + Send + '_>> {
         Ok(match &self.source {
             Source::Memory(bytes) => Box::new(&bytes[..]),
             Source::File(path) => Box::new(File::open(path)?),

@@ -28,6 +28,13 @@ impl DecimalMark {
     }
 }
 
+/// The value of one to nine digits.
+#[inline]
+pub fn few_digits(text: &str) -> Option<u32> {
+    let next = |value: u32, byte: u8| Some(value * 10 + char::from(byte).to_digit(10)?);
+    if (1..=9).contains(&text.len()) { text.bytes().try_fold(0, next) } else { None }
+}
+
 /// The number times `10^scale`, if that is whole.
 #[inline]
 pub fn scaled(text: &str, scale: u8) -> Option<i128> {

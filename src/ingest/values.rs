@@ -19,7 +19,7 @@ pub trait Spelling {
 }
 
 /// Parses `text` and adds it to the column at `position`.
-#[inline]
+#[inline(always)]
 pub fn push(
     batch: &mut BatchBuilder<'_>,
     position: usize,
@@ -27,9 +27,24 @@ pub fn push(
     text: &str,
     spelling: &mut impl Spelling,
 ) -> Result<()> {
-    if ty == Type::Text {
-        return batch.push(position, Value::Text(text));
+    // The commonest values need no trimming, have one spelling, and always fit.
+    match (ty, numbers::few_digits(text)) {
+        (Type::Text, _) => batch.push(position, Value::Text(text)),
+        (Type::Int | Type::BigInt, Some(number)) => {
+            batch.push(position, Value::Integer(number.into()))
+        }
+        (Type::Double, Some(number)) => batch.push(position, Value::Double(number.into())),
+        _ => push_parsed(batch, position, ty, text, spelling),
     }
+}
+
+fn push_parsed(
+    batch: &mut BatchBuilder<'_>,
+    position: usize,
+    ty: Type,
+    text: &str,
+    spelling: &mut impl Spelling,
+) -> Result<()> {
     let mut bytes = Vec::new();
     let pushed = match parse(ty, text.trim(), spelling, &mut bytes) {
         Ok(Some(value)) => batch.push(position, value),

@@ -9,10 +9,11 @@
 mod mysql;
 
 use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use async_trait::async_trait;
 
 pub use self::mysql::MySqlMerge;
-use crate::cube::{Cuboid, Grouper};
+use crate::cube::{Cuboid, Grouper, split_touched};
 use crate::error::Result;
 use crate::runtime::computing;
 
@@ -27,6 +28,20 @@ pub trait Merge: Send + Sync {
         cached: Option<RecordBatch>,
         deltas: RecordBatch,
     ) -> Result<RecordBatch>;
+
+    /// Like `merge`, for a view in which no group repeats. The groups that no delta touches have
+    /// nothing to be combined with, and go round the engine.
+    async fn update(
+        &self,
+        cuboid: &Cuboid,
+        view: RecordBatch,
+        deltas: RecordBatch,
+    ) -> Result<RecordBatch> {
+        let rows = (view.num_rows() + deltas.num_rows()) as u64;
+        let (touched, rest) = computing(rows, || split_touched(cuboid, &view, &deltas))?;
+        let merged = self.merge(cuboid, Some(touched), deltas).await?;
+        Ok(computing(rows, || concat_batches(rest.schema_ref(), [&rest, &merged]))?)
+    }
 }
 
 pub struct EmbeddedMerge;

@@ -67,6 +67,8 @@ async fn conforms(engine: &dyn Merge) {
         let merged = engine.merge(&cuboid, Some(batch(&cached)), batch(&deltas)).await.unwrap();
         assert!(sorted_groups(&merged) == naive_merge(&[&cached[..], &deltas].concat()));
         assert_eq!(merged.schema(), batch(&[]).schema());
+        let updated = engine.update(&cuboid, batch(&naive_merge(&cached)), batch(&deltas)).await;
+        assert!(sorted_groups(&updated.unwrap()) == sorted_groups(&merged));
         assert_eq!(
             sorted_groups(&engine.merge(&cuboid, None, batch(&deltas)).await.unwrap()),
             deltas

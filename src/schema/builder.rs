@@ -52,7 +52,7 @@ impl<'a> BatchBuilder<'a> {
         Self { columns, builders, rows: 0, variable_bytes: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, index: usize, value: Value<'_>) -> Result<()> {
         let column = &self.columns[index];
         match value {
@@ -124,7 +124,7 @@ impl Builder {
     }
 
     /// `None` if the value does not fit.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, value: Value<'_>) -> Option<()> {
         let within = |value: i128, range: std::ops::RangeInclusive<i64>| {
             i64::try_from(value).ok().filter(|value| range.contains(value))

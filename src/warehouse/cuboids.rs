@@ -100,7 +100,11 @@ impl Cuboids {
             async { deltas::group(ledger, snapshot, position.facts - choice.deltas, cuboid) };
         let deltas = timed(&mut timings.chain_ms, grouping).await?;
         cube::check_finite(cuboid, &deltas, &ledger.columns)?;
-        let rows = timed(&mut timings.merge_ms, self.merge.merge(cuboid, cached, deltas)).await?;
+        let merging = match (kind, cached) {
+            (PlanKind::PlusDeltas, Some(view)) => self.merge.update(cuboid, view, deltas),
+            (_, cached) => self.merge.merge(cuboid, cached, deltas),
+        };
+        let rows = timed(&mut timings.merge_ms, merging).await?;
         cube::check_finite(cuboid, &rows, &ledger.columns)?;
         let entry =
             Entry::new(ledger.address, cuboid.clone(), position.head, position.facts, &rows);

@@ -10,8 +10,11 @@ use alloy::rpc::types::eth::{TransactionInput, TransactionRequest};
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use futures::future::try_join_all;
+use futures::{StreamExt, stream};
 use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 
 use super::node::Node;
 use crate::chain::{MAX_GAS, Receipt, SendError};
@@ -73,9 +76,17 @@ impl Sender {
             let _turn = self.nonces.lock().await;
             let next: U64 =
                 node.request("eth_getTransactionCount", (self.account, "pending")).await?;
-            for (nonce, data) in (next.to()..).zip(calls) {
+            let prepare = |(nonce, data)| {
                 let request = common.clone().nonce(nonce).input(TransactionInput::new(data));
-                hashes.push(self.submit(node, request).await?);
+                let key = self.key.clone();
+                spawn_blocking(move || submission(key.as_ref(), request))
+            };
+            // The next is signed while the node takes this one.
+            let mut prepared = stream::iter((next.to()..).zip(calls)).map(prepare).buffered(3);
+            while let Some(submission) = prepared.next().await {
+                let (method, params) = submission.map_err(Error::from)??;
+                let reply = node.try_request(method, params).await.map_err(outcome_unknown)?;
+                hashes.push(reply.map_err(|refusal| refused(node, "a transaction", &refusal))?);
             }
         }
         try_join_all(hashes.into_iter().map(|hash| receipt(node, hash))).await
@@ -116,14 +127,18 @@ impl Sender {
         }
         Ok(request)
     }
+}
 
-    async fn submit(&self, node: &Node, request: TransactionRequest) -> Result<B256, SendError> {
-        let reply = match &self.key {
-            Some(key) => node.try_request("eth_sendRawTransaction", [sign(key, request)?]).await,
-            None => node.try_request("eth_sendTransaction", [request]).await,
-        };
-        reply.map_err(outcome_unknown)?.map_err(|refusal| refused(node, "a transaction", &refusal))
-    }
+/// The method and parameters that hand a transaction to the node.
+fn submission(
+    key: Option<&PrivateKeySigner>,
+    request: TransactionRequest,
+) -> Result<(&'static str, Box<RawValue>)> {
+    let (method, params) = match key {
+        Some(key) => ("eth_sendRawTransaction", to_raw_value(&[sign(key, request)?])),
+        None => ("eth_sendTransaction", to_raw_value(&[request])),
+    };
+    Ok((method, params.map_err(Error::internal)?))
 }
 
 fn sign(key: &PrivateKeySigner, request: TransactionRequest) -> Result<Bytes> {

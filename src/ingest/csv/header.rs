@@ -62,7 +62,7 @@ impl Layout {
     }
 
     /// The records below the header.
-    pub fn rows<'a>(&self, input: &'a Input) -> Result<Records<impl BufRead + use<'a>>> {
+    pub fn rows<'a>(&self, input: &'a Input) -> Result<Records<impl BufRead + Send + use<'a>>> {
         let mut records = Records::new(input.open()?, self.separator);
         for _ in 0..=self.rows_above {
             records.next()?;

@@ -1,11 +1,12 @@
 //! CSV as people save it. The table's column names are what identify the header and the separator.
 
+mod block;
 mod header;
 mod records;
 mod spelling;
 
+use self::block::Record;
 use self::header::Layout;
-use self::records::Record;
 use self::spelling::FileSpelling;
 use super::{Input, Sink, values};
 use crate::error::{Error, Result};
@@ -17,8 +18,8 @@ const MISSING: [&str; 6] = ["", "NA", "N/A", "#N/A", "NULL", "\\N"];
 pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<()> {
     let layout = Layout::find(template, input)?;
     let mut spelling = FileSpelling::new(template, input, &layout);
-    let mut records = layout.rows(input)?;
-    while let Some(record) = records.next().map_err(|error| sink.locate(error, None))? {
+    layout.rows(input)?.try_for_each(|record| {
+        let record = record.map_err(|error| sink.locate(error, None))?;
         let line = Some(record.line);
         check_shape(&layout, &record).map_err(|error| sink.locate(error, line))?;
         sink.add_row(line, |batch, position, column| {
@@ -34,9 +35,8 @@ pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<(
                 return batch.push(position, Value::Null);
             }
             values::push(batch, position, column.ty, text, &mut spelling)
-        })?;
-    }
-    Ok(())
+        })
+    })
 }
 
 #[inline]

@@ -1,0 +1,130 @@
+//! Some CSV records' fields, unquoted and end to end.
+
+use crate::error::{Error, Result};
+
+pub struct Block {
+    /// Filled up to `length`.
+    text: Vec<u8>,
+    length: usize,
+    /// Where each field starts, then where the last one ends.
+    bounds: Vec<u32>,
+    /// The fields that were written `""`, in order.
+    quoted_empty: Vec<usize>,
+    /// For each record, the number of fields up to its end, and the line that it ends on.
+    ends: Vec<(usize, u64)>,
+}
+
+pub struct Record<'a> {
+    text: &'a str,
+    bounds: &'a [u32],
+    first_field: usize,
+    quoted_empty: &'a [usize],
+    /// The line that it ends on.
+    pub line: u64,
+}
+
+impl Block {
+    pub fn new() -> Self {
+        Self {
+            text: vec![0; 4096],
+            length: 0,
+            bounds: vec![0],
+            quoted_empty: Vec::new(),
+            ends: Vec::new(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.ends.clear();
+        self.keep_fields(0);
+    }
+
+    /// About the bytes of CSV that it holds.
+    pub fn size(&self) -> usize {
+        self.length + self.bounds.len() - 1
+    }
+
+    /// Where the open field goes on.
+    pub fn room(&mut self) -> &mut [u8] {
+        &mut self.text[self.length..]
+    }
+
+    pub fn grow(&mut self) {
+        self.text.resize(2 * self.text.len(), 0);
+    }
+
+    pub fn advance(&mut self, bytes: usize) {
+        self.length += bytes;
+    }
+
+    pub fn field_is_empty(&self) -> bool {
+        self.bounds.last() == Some(&(self.length as u32))
+    }
+
+    #[inline]
+    pub fn end_field(&mut self, quoted: bool) {
+        if quoted && self.field_is_empty() {
+            self.quoted_empty.push(self.bounds.len() - 1);
+        }
+        self.bounds.push(self.length as u32);
+    }
+
+    /// Drops the record if it is blank.
+    #[inline]
+    pub fn end_record(&mut self, line: u64) {
+        let (first, end) = (self.ends.last().map_or(0, |&(end, _)| end), self.bounds.len() - 1);
+        let is_lone_empty_text = end == first + 1 && self.quoted_empty.last() == Some(&first);
+        let text = &self.text[self.bounds[first] as usize..self.length];
+        if text.trim_ascii_start().is_empty() && !is_lone_empty_text {
+            self.keep_fields(first);
+        } else {
+            self.ends.push((end, line));
+        }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Result<Record<'_>>> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(end, line)| {
+            let first_field = std::mem::replace(&mut start, end);
+            let bounds = &self.bounds[first_field..=end];
+            let bytes = &self.text[bounds[0] as usize..self.bounds[end] as usize];
+            let splits_well = |text: &&str| {
+                bounds.iter().all(|at| text.is_char_boundary((at - bounds[0]) as usize))
+            };
+            let text = str::from_utf8(bytes).ok().filter(splits_well).ok_or_else(|| {
+                Error::invalid(format!("line {line} is not UTF-8; save the file as UTF-8"))
+            })?;
+            Ok(Record { text, bounds, first_field, quoted_empty: &self.quoted_empty, line })
+        })
+    }
+
+    fn keep_fields(&mut self, count: usize) {
+        self.bounds.truncate(count + 1);
+        self.length = self.bounds[count] as usize;
+        self.quoted_empty.truncate(self.quoted_empty.partition_point(|&field| field < count));
+    }
+}
+
+impl<'a> Record<'a> {
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    #[inline]
+    pub fn field(&self, index: usize) -> &'a str {
+        let offset = |index: usize| (self.bounds[index] - self.bounds[0]) as usize;
+        &self.text[offset(index)..offset(index + 1)]
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &'a str> {
+        (0..self.len()).map(|index| self.field(index))
+    }
+
+    pub fn is_empty(&self, index: usize) -> bool {
+        self.field(index).trim().is_empty()
+    }
+
+    pub fn is_quoted_empty(&self, index: usize) -> bool {
+        self.quoted_empty.binary_search(&(self.first_field + index)).is_ok()
+    }
+}
