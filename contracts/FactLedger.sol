@@ -41,6 +41,8 @@ contract FactLedger {
     mapping(bytes32 upload => Upload) private _uploads;
     uint256 public viewCount;
     mapping(uint256 id => View) public views;
+    /// @dev One more than the id, so that zero is none.
+    mapping(address registrar => mapping(bytes32 key => uint256)) private _viewNumbers;
 
     /// @notice Part of a commit's content. `upload` is zero if it is the whole of it.
     event Piece(bytes32 indexed upload, bytes data);
@@ -67,7 +69,6 @@ contract FactLedger {
 
     error NotWriter(address caller);
     error NotOwner(address caller);
-    error NotRegistrar(address caller, uint256 id);
     error ZeroOwner();
     /// @notice Another commit came first; the history is now `current`.
     error HistoryMoved(bytes32 current);
@@ -143,25 +144,37 @@ contract FactLedger {
         emit OwnerChanged(account);
     }
 
-    /// @notice Records cached views under the next ids, and strikes others off.
+    /// @notice Records cached views under the next ids, then strikes off the caller's views with the
+    /// keys in `struck`. A record replaces the caller's earlier one with its key.
     /// @dev `registrar` and `time` are set here, whatever the caller gives.
-    function updateViews(View[] memory added, uint256[] calldata struck) external onlyWriter {
+    function updateViews(View[] memory added, bytes32[] calldata struck) external onlyWriter {
         for (uint256 i = 0; i < added.length; ++i) {
             View memory record = added[i];
+            _strike(record.key);
             record.registrar = msg.sender;
             record.time = uint64(block.timestamp);
             uint256 id = viewCount++;
             views[id] = record;
+            _viewNumbers[msg.sender][record.key] = id + 1;
             emit ViewRegistered(id, record.key, msg.sender, record.digest);
         }
         for (uint256 i = 0; i < struck.length; ++i) {
-            uint256 id = struck[i];
-            address registrar = views[id].registrar;
-            if (registrar == address(0)) continue;
-            if (msg.sender != registrar && msg.sender != owner) revert NotRegistrar(msg.sender, id);
-            delete views[id];
-            emit ViewStruck(id);
+            _strike(struck[i]);
         }
+    }
+
+    /// @notice The digest that `registrar` vouches for under `key`, or zero.
+    function digestOf(address registrar, bytes32 key) external view returns (bytes32) {
+        uint256 number = _viewNumbers[registrar][key];
+        return number == 0 ? bytes32(0) : views[number - 1].digest;
+    }
+
+    function _strike(bytes32 key) private {
+        uint256 number = _viewNumbers[msg.sender][key];
+        if (number == 0) return;
+        delete views[number - 1];
+        delete _viewNumbers[msg.sender][key];
+        emit ViewStruck(number - 1);
     }
 
     function _append(uint8 kind, bytes memory data, bytes32[] memory claims, bytes32 expected) private {

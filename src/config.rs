@@ -1,11 +1,14 @@
 //! Settings: `config.json`, and the secrets that come from the environment.
 
 use std::fmt;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
+use alloy::primitives::Address;
 use serde::Deserialize;
 
+use crate::cache::Slicing;
+use crate::cube::{CacheLimits, EvictionPolicy, SourcePolicy};
 use crate::error::{Error, Result};
 
 /// How a warehouse is set up. The default runs with no service. `docs/configuration.md` describes
@@ -21,9 +24,20 @@ pub struct Config {
     redis_url: Option<Secret>,
     pub(crate) sql: Option<SqlConfig>,
     merge_engine: Option<MergeEngine>,
-    delta_cost_factor: Option<f64>,
+    delta_cost_factor: Option<serde_json::Value>,
+    #[serde(default, rename = "calculationCostFunction")]
+    pub(crate) source_policy: SourcePolicy,
+    #[serde(default, rename = "cacheEvictionPolicy")]
+    pub(crate) eviction_policy: EvictionPolicy,
     adaptive_views: Option<bool>,
     archive: Option<bool>,
+    pub(crate) view_registry: Option<bool>,
+    #[serde(default)]
+    pub(crate) trusted_writers: Vec<Address>,
+    cache_slice: Option<NonZeroU64>,
+    auto_cache_slice: Option<SliceMode>,
+    #[serde(rename = "maxGbSize")]
+    row_bytes: Option<NonZeroU64>,
     cache_enabled: Option<bool>,
     max_cache_size: Option<usize>,
     #[serde(rename = "maxCacheSizeInKB")]
@@ -55,6 +69,13 @@ enum MergeEngine {
     Embedded,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum SliceMode {
+    Auto,
+    Manual,
+}
+
 /// Text that must not reach a log.
 #[derive(Clone, Deserialize)]
 pub struct Secret(pub String);
@@ -69,11 +90,18 @@ impl Config {
     /// Reads and checks settings. An error names the key at fault.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let config: Self = crate::json::from_bytes(json)?;
+        let is_factor = |value: &serde_json::Value| {
+            value == "auto" || value.as_f64().is_some_and(|factor| (0.0..=1e12).contains(&factor))
+        };
         let faults = [
-            (config.delta_cost_factor() < 0.0, "deltaCostFactor: it cannot be negative"),
-            (config.delta_cost_factor() > 1e12, "deltaCostFactor: it can be at most 1e12"),
-            (config.adaptive_views == Some(true), "adaptiveViews: only false is supported"),
-            (config.archive == Some(false), "archive: only true is supported"),
+            (
+                !config.delta_cost_factor.iter().all(is_factor),
+                "deltaCostFactor: it must be \"auto\" or a number from 0 to 1e12",
+            ),
+            (
+                config.auto_cache_slice == Some(SliceMode::Manual) && config.cache_slice.is_none(),
+                "autoCacheSlice: manual needs the key `cacheSlice`",
+            ),
             (
                 config.merge_engine == Some(MergeEngine::Mysql) && config.sql.is_none(),
                 "mergeEngine: mysql needs the key `sql`",
@@ -128,16 +156,35 @@ impl Config {
         self.merge_engine != Some(MergeEngine::Embedded)
     }
 
-    pub(crate) fn delta_cost_factor(&self) -> f64 {
-        self.delta_cost_factor.unwrap_or(450.0)
+    /// None if it is to be learned.
+    pub(crate) fn fixed_cost_factor(&self) -> Option<f64> {
+        self.delta_cost_factor.as_ref()?.as_f64()
     }
 
-    pub(crate) fn max_cached_views(&self) -> usize {
-        if self.cache_enabled == Some(false) { 0 } else { self.max_cache_size.unwrap_or(1000) }
+    pub(crate) fn adapts_views(&self) -> bool {
+        self.adaptive_views != Some(false) && self.cache_limits().views > 0
     }
 
-    pub(crate) fn max_cached_bytes(&self) -> u64 {
-        self.max_cache_kilobytes.unwrap_or(512 << 10).saturating_mul(1024)
+    pub(crate) fn rereads_node(&self) -> bool {
+        self.archive == Some(false)
+    }
+
+    pub(crate) fn cache_limits(&self) -> CacheLimits {
+        CacheLimits {
+            views: if self.cache_enabled == Some(false) {
+                0
+            } else {
+                self.max_cache_size.unwrap_or(1000)
+            },
+            bytes: self.max_cache_kilobytes.unwrap_or(512 << 10).saturating_mul(1024),
+        }
+    }
+
+    pub(crate) fn slicing(&self) -> Slicing {
+        match (self.auto_cache_slice, self.cache_slice) {
+            (Some(SliceMode::Manual), Some(rows)) => Slicing::Rows(rows),
+            _ => Slicing::Size { row_bytes: self.row_bytes },
+        }
     }
 
     /// The default is Arbitrum's limit, the lowest among common chains.

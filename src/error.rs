@@ -17,6 +17,8 @@ pub enum ErrorKind {
     TooLarge,
     /// The node, MySQL or Redis is unreachable or gave a wrong reply.
     Service,
+    /// The chain no longer has the table: its node was reset, or a reorg undid the deployment.
+    Gone,
     /// Local trouble, such as a full disk.
     Internal,
 }

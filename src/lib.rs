@@ -32,6 +32,7 @@ mod contract;
 mod csv_text;
 mod cube;
 mod error;
+mod files;
 mod http;
 mod ingest;
 mod json;
@@ -57,6 +58,6 @@ pub use ingest::{DateOrder, DecimalMark, Format, Input, ReadOptions};
 pub use ledger::{SkippedCommit, Written};
 pub use schema::{Column, Template, Type};
 pub use warehouse::{
-    Answer, AnswerColumn, AsOf, CachedView, Health, Plan, PlanKind, PlannedView, TableInfo,
-    Timings, Warehouse,
+    Answer, AnswerColumn, AsOf, CachedView, Health, Plan, PlanKind, PlannedView, RegisteredView,
+    TableInfo, Timings, Warehouse,
 };

@@ -45,11 +45,15 @@ impl Store for MemoryStore {
         Ok(self.entries(table))
     }
 
+    async fn list_foreign(&self, _: Address, _: Address) -> Result<Vec<Arc<Entry>>> {
+        Ok(Vec::new())
+    }
+
     async fn get(&self, entry: &Entry) -> Result<Option<RecordBatch>> {
         Ok(self.rows(entry))
     }
 
-    async fn put(&self, entry: Arc<Entry>, rows: RecordBatch) -> Result<()> {
+    async fn put(&self, entry: Arc<Entry>, rows: RecordBatch, _: &[u8]) -> Result<()> {
         self.insert(entry, rows);
         Ok(())
     }

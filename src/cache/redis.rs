@@ -1,13 +1,14 @@
 //! Cached views in Redis, where other servers can use them and anyone might alter them.
 //!
 //! ```text
-//! PREFIX:tables         set of the tables that have entries
-//! PREFIX:table:ADDRESS  hash: entry id -> sealed entry, as JSON
-//! PREFIX:view:ID        hash: part number -> a part of the sealed rows, as an Arrow stream
+//! ROOT:party:ACCOUNT        set of the namespaces that servers with this account write to
+//! ROOT:SPACE:tables         set of the tables that have entries
+//! ROOT:SPACE:table:ADDRESS  hash: entry id -> the entry as JSON, then its MAC
+//! ROOT:SPACE:view:{ID}:N    a part of the entry's rows
 //! ```
 //!
-//! Sealed bytes end in a MAC of themselves and their place, so whatever was changed, moved or cut
-//! short is a miss.
+//! The root stands for the chain, and a namespace for a secret. The MAC covers an entry and its
+//! place, and the entry its rows, so whatever was changed, moved or cut short is a miss.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,19 +16,17 @@ use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
 use arrow::array::RecordBatch;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use async_trait::async_trait;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{FromRedisValue, Pipeline, pipe};
 
-use super::{Entry, Store};
+use super::{Entry, Party, Store};
 use crate::error::{Error, Result};
 use crate::runtime::computing;
 
-const PART_BYTES: usize = 1 << 20;
+const MAX_NAMESPACES_OF_PARTY: usize = 16;
 /// Rows whose entry Redis evicted can no longer be found, so they must leave by themselves.
-const ROWS_LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
+const ROWS_LIFETIME_SECONDS: u64 = 7 * 24 * 3600;
 /// How long a request for an index may take. Rows get a second more for each `BYTES_PER_SECOND`.
 const TIMEOUT: Duration = Duration::from_secs(2);
 const BYTES_PER_SECOND: u64 = 10 << 20;
@@ -36,12 +35,14 @@ pub struct RedisStore {
     connection: ConnectionManager,
     address: String,
     key: [u8; 32],
-    prefix: String,
+    root: String,
+    namespace: String,
+    account: Option<Address>,
 }
 
 impl RedisStore {
     /// Connects on first use. Servers share entries when they have the same secret and chain.
-    pub fn new(url: &str, secret: &str, chain: B256) -> Result<Self> {
+    pub fn new(url: &str, secret: &str, chain: B256, account: Option<Address>) -> Result<Self> {
         let bad_url = |_| Error::invalid("redisUrl: it must be one redis:// or rediss:// URL");
         let client = redis::Client::open(url).map_err(bad_url)?;
         let address = client.get_connection_info().addr().to_string();
@@ -54,9 +55,9 @@ impl RedisStore {
             "smartviews 1 view cache",
             &[&chain[..], secret.as_bytes()].concat(),
         );
-        let prefix =
-            format!("smartviews:1:{}", &blake3::keyed_hash(&key, b"prefix").to_hex()[..16]);
-        Ok(Self { connection, address, key, prefix })
+        let root = format!("smartviews:1:{}", alloy::hex::encode(&chain[..8]));
+        let namespace = blake3::keyed_hash(&key, b"namespace").to_hex()[..16].into();
+        Ok(Self { connection, address, key, root, namespace, account })
     }
 
     /// Every pipeline here can safely run twice, and the first use of a dead connection fails.
@@ -77,16 +78,23 @@ impl RedisStore {
             .map_err(|error| failure(error.to_string()))
     }
 
+    fn party_key(&self, account: Address) -> String {
+        format!("{}:party:{account:#x}", self.root)
+    }
+
     fn tables_key(&self) -> String {
-        format!("{}:tables", self.prefix)
+        format!("{}:{}:tables", self.root, self.namespace)
     }
 
-    fn index_key(&self, table: Address) -> String {
-        format!("{}:table:{table:#x}", self.prefix)
+    fn index_key(&self, namespace: &str, table: Address) -> String {
+        format!("{}:{namespace}:table:{table:#x}", self.root)
     }
 
-    fn rows_key(&self, id: &[u8]) -> String {
-        format!("{}:view:{}", self.prefix, alloy::hex::encode(id))
+    fn part_keys(&self, entry: &Entry) -> Vec<String> {
+        let namespace = entry.party.as_ref().map_or(&self.namespace, |party| &party.namespace);
+        (0..entry.parts)
+            .map(|part| format!("{}:{namespace}:view:{{{:x}}}:{part}", self.root, entry.id))
+            .collect()
     }
 
     fn mac(&self, place: &str, bytes: &[u8]) -> blake3::Hash {
@@ -97,27 +105,28 @@ impl RedisStore {
             .finalize()
     }
 
-    fn seal(&self, place: &str, mut bytes: Vec<u8>) -> Vec<u8> {
-        bytes.extend(self.mac(place, &bytes).as_bytes());
-        bytes
+    /// Each field of an index, with its entry if it has one, and whether we wrote that.
+    async fn read_index(&self, index: &str) -> Result<Vec<(Vec<u8>, Option<(Entry, bool)>)>> {
+        let (fields,): (BTreeMap<Vec<u8>, Vec<u8>>,) = self.run(pipe().hgetall(index), 0).await?;
+        let open = |(id, sealed): (Vec<u8>, Vec<u8>)| {
+            let entry = sealed.split_last_chunk::<32>().and_then(|(json, mac)| {
+                let entry =
+                    serde_json::from_slice(json).ok().filter(|entry: &Entry| entry.id[..] == id)?;
+                Some((entry, self.mac(index, json) == *mac))
+            });
+            (id, entry)
+        };
+        Ok(fields.into_iter().map(open).collect())
     }
 
-    fn unseal<'a>(&self, place: &str, sealed: &'a [u8]) -> Option<&'a [u8]> {
-        let (bytes, mac) = sealed.split_last_chunk()?;
-        (self.mac(place, bytes) == *mac).then_some(bytes)
-    }
-
-    /// Anything in the index that is not a sealed entry is removed, with its rows.
+    /// Whatever else is in our index is removed.
     async fn list_table(&self, table: Address) -> Result<Vec<Arc<Entry>>> {
-        let index = self.index_key(table);
-        let (fields,): (BTreeMap<Vec<u8>, Vec<u8>>,) = self.run(pipe().hgetall(&index), 0).await?;
+        let index = self.index_key(&self.namespace, table);
         let (mut entries, mut cleanup) = (Vec::new(), pipe());
-        for (id, sealed) in fields {
-            let entry =
-                self.unseal(&index, &sealed).and_then(|json| serde_json::from_slice(json).ok());
-            match entry.filter(|entry: &Entry| entry.id[..] == id) {
-                Some(entry) => entries.push(Arc::new(entry)),
-                None => _ = cleanup.hdel(&index, &id).unlink(self.rows_key(&id)),
+        for field in self.read_index(&index).await? {
+            match field {
+                (_, Some((entry, true))) => entries.push(Arc::new(entry)),
+                (id, _) => _ = cleanup.hdel(&index, id),
             }
         }
         if !cleanup.is_empty() {
@@ -144,41 +153,56 @@ impl Store for RedisStore {
             .concat())
     }
 
+    async fn list_foreign(&self, table: Address, account: Address) -> Result<Vec<Arc<Entry>>> {
+        let mut some = pipe();
+        some.srandmember_multiple(self.party_key(account), MAX_NAMESPACES_OF_PARTY as isize);
+        let (namespaces,): (Vec<Vec<u8>>,) = self.run(&some, 0).await?;
+        let mut entries = Vec::new();
+        for namespace in namespaces.into_iter().filter_map(|name| String::from_utf8(name).ok()) {
+            if namespace != self.namespace {
+                let fields = self.read_index(&self.index_key(&namespace, table)).await?;
+                for (mut entry, _) in fields.into_iter().filter_map(|(_, entry)| entry) {
+                    entry.party = Some(Party { account, namespace: namespace.clone() });
+                    entries.push(Arc::new(entry));
+                }
+            }
+        }
+        Ok(entries)
+    }
+
     async fn get(&self, entry: &Entry) -> Result<Option<RecordBatch>> {
-        let key = self.rows_key(&entry.id[..]);
-        let (parts,): (BTreeMap<Vec<u8>, Vec<u8>>,) =
-            self.run(pipe().hgetall(&key), entry.bytes).await?;
+        let mut command = pipe();
+        command.cmd("MGET").arg(self.part_keys(entry));
+        let (parts,): (Vec<Option<Vec<u8>>>,) = self.run(&command, entry.bytes).await?;
         computing(entry.rows, || {
-            let sealed = parts.into_values().collect::<Vec<_>>().concat();
-            let Some(stream) = self.unseal(&key, &sealed) else { return Ok(None) };
-            Ok(StreamReader::try_new(stream, None)?.next().transpose()?)
+            entry.unpack(&parts.into_iter().flatten().collect::<Vec<_>>().concat())
         })
     }
 
-    async fn put(&self, entry: Arc<Entry>, rows: RecordBatch) -> Result<()> {
-        let (key, index) = (self.rows_key(&entry.id[..]), self.index_key(entry.table));
-        let sealed = computing(entry.rows, || {
-            let stream = Vec::with_capacity(entry.bytes as usize + 4096);
-            let mut writer = StreamWriter::try_new(stream, rows.schema_ref())?;
-            writer.write(&rows)?;
-            Ok::<_, Error>(self.seal(&key, writer.into_inner()?))
-        })?;
+    async fn put(&self, entry: Arc<Entry>, _: RecordBatch, stream: &[u8]) -> Result<()> {
+        let index = self.index_key(&self.namespace, entry.table);
         let mut commands = pipe();
-        commands.atomic().unlink(&key);
-        for (number, part) in (0_u32..).zip(sealed.chunks(PART_BYTES)) {
-            commands.hset(&key, &number.to_be_bytes()[..], part);
+        commands.atomic();
+        let bound = |part: u64| (stream.len() as u64 * part / entry.parts) as usize;
+        for (part, key) in (0..).zip(self.part_keys(&entry)) {
+            commands
+                .set_ex(key, &stream[bound(part)..bound(part + 1)], ROWS_LIFETIME_SECONDS)
+                .ignore();
         }
-        let json = serde_json::to_vec(&entry).map_err(Error::internal)?;
-        commands.expire(&key, ROWS_LIFETIME_SECONDS).sadd(self.tables_key(), &entry.table[..]);
-        self.run(commands.hset(&index, &entry.id[..], self.seal(&index, json)), entry.bytes).await
+        let mut sealed = entry.to_json();
+        sealed.extend(self.mac(&index, &sealed).as_bytes());
+        commands.hset(&index, &entry.id[..], sealed).sadd(self.tables_key(), &entry.table[..]);
+        if let Some(account) = self.account {
+            commands.sadd(self.party_key(account), &self.namespace);
+        }
+        self.run(&commands, entry.bytes).await
     }
 
     async fn remove(&self, entries: &[Arc<Entry>]) -> Result<()> {
         let mut commands = pipe();
         for entry in entries {
-            commands
-                .hdel(self.index_key(entry.table), &entry.id[..])
-                .unlink(self.rows_key(&entry.id[..]));
+            commands.hdel(self.index_key(&self.namespace, entry.table), &entry.id[..]);
+            commands.unlink(self.part_keys(entry));
         }
         if entries.is_empty() { Ok(()) } else { self.run(&commands, 0).await }
     }

@@ -4,37 +4,60 @@ use std::sync::Arc;
 
 use alloy::primitives::Address;
 use arrow::array::RecordBatch;
+use futures::future::join_all;
 use tokio::sync::Mutex;
 
-use super::{Entry, MemoryStore, Store};
-use crate::cube::{CacheLimits, victims};
-use crate::error::Result;
+use super::{Entry, MemoryStore, Slicing, Store};
+use crate::cube::CacheLimits;
+use crate::error::{Error, Result};
+use crate::runtime::computing;
+
+/// Past this many bytes waiting for a slow store, new views are not cached.
+const MAX_BACKLOG_BYTES: u64 = 256 << 20;
 
 pub struct ViewCache {
     store: Box<dyn Store>,
-    limits: CacheLimits,
+    pub limits: CacheLimits,
+    slicing: Slicing,
+    /// The parties whose entries are candidates too.
+    trusted: Vec<Address>,
     /// Views on their way to the store, so that the very next request can use them.
     pending: MemoryStore,
     storing: Mutex<()>,
 }
 
 impl ViewCache {
-    pub fn new(store: Box<dyn Store>, limits: CacheLimits) -> Arc<Self> {
-        Arc::new(Self { store, limits, pending: MemoryStore::default(), storing: Mutex::default() })
+    pub fn new(
+        store: Box<dyn Store>,
+        limits: CacheLimits,
+        slicing: Slicing,
+        trusted: Vec<Address>,
+    ) -> Self {
+        Self {
+            store,
+            limits,
+            slicing,
+            trusted,
+            pending: MemoryStore::default(),
+            storing: Mutex::default(),
+        }
     }
 
     pub fn kind(&self) -> &'static str {
         self.store.kind()
     }
 
-    /// What a query may plan on. A store that is down has nothing.
+    /// What a query may plan on. A store that is down has nothing. The caller must check an entry
+    /// with a `party` against the chain.
     pub async fn candidates(&self, table: Address) -> Vec<Arc<Entry>> {
         if self.limits.views == 0 {
             return Vec::new();
         }
         // A view leaves `pending` only once stored, so this order cannot miss one.
         let mut entries = self.pending.entries(Some(table));
-        entries.extend(tolerate(self.store.list(Some(table)).await).unwrap_or_default());
+        let foreign = self.trusted.iter().map(|&account| self.store.list_foreign(table, account));
+        let lists = join_all(std::iter::once(self.store.list(Some(table))).chain(foreign)).await;
+        entries.extend(lists.into_iter().filter_map(tolerate).flatten());
         entries
     }
 
@@ -42,33 +65,65 @@ impl ViewCache {
         if let Some(rows) = self.pending.rows(entry) {
             return Some(rows);
         }
+        // It left `pending` after it was listed, and must be listed again as it was stored.
+        if entry.parts == 0 {
+            return None;
+        }
         let rows = tolerate(self.store.get(entry).await)?;
-        if rows.is_none() {
+        if rows.is_none() && entry.party.is_none() {
             tolerate(self.store.remove(std::slice::from_ref(entry)).await);
         }
         rows
     }
 
-    /// Returns at once, and stores the view in the background.
-    pub fn put(self: &Arc<Self>, entry: Entry, rows: RecordBatch) {
+    /// Returns at once. The view is stored by the next `settle`.
+    pub fn put(&self, entry: Entry, rows: RecordBatch) {
         let backlog: u64 = self.pending.entries(None).iter().map(|entry| entry.bytes).sum();
-        if self.limits.views > 0 && backlog + entry.bytes <= self.limits.bytes {
+        if self.limits.hold([entry.bytes].into_iter()) && backlog < MAX_BACKLOG_BYTES {
             self.pending.insert(Arc::new(entry), rows);
-            let cache = self.clone();
-            tokio::spawn(async move { drop(cache.settled().await) });
         }
     }
 
-    /// Every entry, oldest first.
-    pub async fn entries(&self) -> Result<Vec<Arc<Entry>>> {
-        let _settled = self.settled().await;
-        self.oldest_first().await
+    /// Stores what is pending, and tells `stored` of each. If the limits are then passed, `victims`
+    /// is given the entries, oldest first, and returns the positions of those that must go.
+    pub async fn settle(
+        &self,
+        stored: impl Fn(&Entry),
+        victims: impl Fn(&[Arc<Entry>]) -> Vec<usize>,
+    ) {
+        let _turn = self.storing.lock().await;
+        let mut pending = self.pending.entries(None);
+        if pending.is_empty() {
+            return;
+        }
+        pending.sort_by_key(|entry| entry.created);
+        let storing = async {
+            for entry in &pending {
+                let rows =
+                    self.pending.rows(entry).ok_or_else(|| Error::internal("a view was lost"))?;
+                let (entry, stream) = computing(entry.rows, || entry.packed(&rows, self.slicing))?;
+                let entry = Arc::new(entry);
+                self.store.put(entry.clone(), rows, &stream).await?;
+                stored(&entry);
+            }
+            Ok(())
+        };
+        // Evicting goes ahead even if storing fails: a full Redis needs it most.
+        let newest = tolerate(storing.await).map_or(&[][..], |()| &pending);
+        tolerate(self.evict(newest, victims).await);
+        pending.iter().for_each(|entry| self.pending.delete(entry));
     }
 
-    /// Returns how many entries there were.
-    pub async fn clear(&self) -> Result<usize> {
-        let _settled = self.settled().await;
-        let entries = self.store.list(None).await?;
+    /// What is stored, oldest first.
+    pub async fn entries(&self) -> Result<Vec<Arc<Entry>>> {
+        let mut entries = self.store.list(None).await?;
+        entries.sort_by_key(|entry| entry.created);
+        Ok(entries)
+    }
+
+    /// Removes one table's stored entries, or all, and returns how many there were.
+    pub async fn clear(&self, table: Option<Address>) -> Result<usize> {
+        let entries = self.store.list(table).await?;
         self.store.remove(&entries).await?;
         Ok(entries.len())
     }
@@ -77,42 +132,22 @@ impl ViewCache {
         self.store.list(Some(Address::ZERO)).await.map(drop)
     }
 
-    /// Stores what is pending, and keeps others from storing while the guard lives.
-    async fn settled(&self) -> tokio::sync::MutexGuard<'_, ()> {
-        let turn = self.storing.lock().await;
-        let pending = self.pending.entries(None);
-        if !pending.is_empty() {
-            tolerate(self.store_and_evict(&pending).await);
-            pending.iter().for_each(|entry| self.pending.delete(entry));
-        }
-        turn
-    }
-
-    async fn store_and_evict(&self, pending: &[Arc<Entry>]) -> Result<()> {
-        // Evicting goes ahead even if storing fails: a full Redis needs it most.
-        let mut stored = Ok(());
-        for entry in pending {
-            if let (Ok(()), Some(rows)) = (&stored, self.pending.rows(entry)) {
-                stored = self.store.put(entry.clone(), rows).await;
-            }
-        }
+    async fn evict(
+        &self,
+        newest: &[Arc<Entry>],
+        victims: impl Fn(&[Arc<Entry>]) -> Vec<usize>,
+    ) -> Result<()> {
         let is_superseded = |old: &Arc<Entry>| {
             let newer = |new: &Entry| (new.facts, new.created) > (old.facts, old.created);
             let same_view = |new: &Entry| new.table == old.table && new.cuboid == old.cuboid;
-            stored.is_ok()
-                && pending.iter().any(|new| new.id != old.id && same_view(new) && newer(new))
+            newest.iter().any(|new| new.id != old.id && same_view(new) && newer(new))
         };
         let (mut doomed, kept): (Vec<_>, Vec<_>) =
-            self.oldest_first().await?.into_iter().partition(is_superseded);
-        let sizes: Vec<_> = kept.iter().map(|entry| entry.bytes).collect();
-        doomed.extend_from_slice(&kept[..victims(&sizes, self.limits)]);
-        self.store.remove(&doomed).await.and(stored)
-    }
-
-    async fn oldest_first(&self) -> Result<Vec<Arc<Entry>>> {
-        let mut entries = self.store.list(None).await?;
-        entries.sort_by_key(|entry| entry.created);
-        Ok(entries)
+            self.entries().await?.into_iter().partition(is_superseded);
+        if !self.limits.hold(kept.iter().map(|entry| entry.bytes)) {
+            doomed.extend(victims(&kept).into_iter().map(|at| kept[at].clone()));
+        }
+        self.store.remove(&doomed).await
     }
 }
 

@@ -21,6 +21,7 @@ const ENVELOPE_BYTES: usize = 300;
 pub trait Chain: Send + Sync {
     fn info(&self) -> &ChainInfo;
 
+    /// Fails if this is no longer the chain of `info`.
     async fn latest_block(&self) -> Result<u64>;
 
     /// Calls a contract at the latest block, and says which block that was.
@@ -42,6 +43,8 @@ pub struct ChainInfo {
     pub kind: &'static str,
     /// Tells this chain from every other, a development node's earlier runs included.
     pub identity: B256,
+    /// Whether gas costs nothing real, as on a development node.
+    pub is_free: bool,
     /// Who signs, if anyone can.
     pub account: Option<Address>,
     /// The most calldata that is sure to fit the chain's size and gas limits.

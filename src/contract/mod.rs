@@ -28,6 +28,7 @@ const MAX_TEMPLATE_BYTES: usize = 40_000;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Artifact {
+    abi: serde_json::Value,
     bytecode: Bytes,
     deployed_bytecode: Bytes,
 }
@@ -54,6 +55,10 @@ pub fn deployment(template: &Template) -> Result<Bytes> {
 /// The code of a deployed ledger, which also identifies its version.
 pub fn deployed_code() -> &'static [u8] {
     &ARTIFACT.deployed_bytecode
+}
+
+pub fn abi() -> &'static serde_json::Value {
+    &ARTIFACT.abi
 }
 
 /// The next value of a running hash.

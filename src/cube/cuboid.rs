@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::schema::{Column, Grouping, Measure, Operation, Type};
 
+/// What MySQL can hold in one row, and so the limit for both engines.
+const MAX_WIDTH: usize = 2000;
+
 /// Its rows have one column for each dimension, then one for each state. Both lists are sorted,
 /// so that equal requests are equal cuboids.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -46,10 +49,54 @@ impl Cuboid {
         Self { dimensions: sorted(grouping.fields.iter().copied()), states: sorted(states) }
     }
 
+    pub fn check_width(&self) -> Result<()> {
+        match self.dimensions.len() + self.states.len() {
+            ..=MAX_WIDTH => Ok(()),
+            width => Err(Error::too_large(format!(
+                "the view has {width} dimensions and partial sums, and the limit is {MAX_WIDTH}"
+            ))),
+        }
+    }
+
     /// Whether `wanted` can be computed from this cuboid's rows.
     pub fn covers(&self, wanted: &Self) -> bool {
         wanted.dimensions.iter().all(|each| self.dimensions.contains(each))
             && wanted.states.iter().all(|each| self.states.contains(each))
+    }
+
+    /// The least cuboid that covers both.
+    pub fn union(&self, other: &Self) -> Self {
+        Self {
+            dimensions: sorted(self.dimensions.iter().chain(&other.dimensions).copied()),
+            states: sorted(self.states.iter().chain(&other.states).copied()),
+        }
+    }
+
+    /// How many dimensions are in one and not the other.
+    pub fn distance(&self, other: &Self) -> usize {
+        let shared = self.dimensions.iter().filter(|each| other.dimensions.contains(each)).count();
+        self.dimensions.len() + other.dimensions.len() - 2 * shared
+    }
+
+    /// About the size of one of its rows.
+    pub fn row_bytes(&self, columns: &[Column]) -> u64 {
+        let value = |column: usize| columns[column].ty.arrow().primitive_width().unwrap_or(24);
+        let state = |state: &State| match *state {
+            State::Facts | State::Count(_) => 8,
+            State::Sum { .. } => 16,
+            State::Min(column) | State::Max(column) => value(column),
+        };
+        self.dimensions
+            .iter()
+            .copied()
+            .map(value)
+            .chain(self.states.iter().map(state))
+            .sum::<usize>() as u64
+    }
+
+    #[cfg(test)]
+    pub fn counting(dimensions: &[usize]) -> Self {
+        Self { dimensions: dimensions.to_vec(), states: vec![State::Facts] }
     }
 
     /// Keeps the columns of `rows` that `wanted` has. Its groups may then repeat.

@@ -10,16 +10,20 @@
 
 mod cuboid;
 mod eviction;
+mod factor;
 mod finish;
 mod grouper;
 mod lift;
 mod planner;
 mod touched;
+mod widening;
 
 pub use cuboid::{Combine, Cuboid, State};
-pub use eviction::{CacheLimits, victims};
+pub use eviction::{CacheLimits, Demand, EvictionPolicy, Resident};
+pub use factor::{FactorEstimate, Sample};
 pub use finish::{check_finite, finish};
 pub use grouper::Grouper;
 pub use lift::lift;
-pub use planner::{Candidate, Choice, choose};
+pub use planner::{Candidate, Choice, SourcePolicy, cost};
 pub use touched::split_touched;
+pub use widening::{Answered, Prospects, worth_building};

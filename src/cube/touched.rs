@@ -1,6 +1,6 @@
-//! Finds the few groups of a view that newer facts can change.
+//! Finds the rows of a view that have anything to be combined with.
 
-use arrow::array::{BooleanArray, RecordBatch};
+use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter_record_batch, not};
 use datafusion_common::hash_utils::{RandomState, create_hashes};
@@ -9,10 +9,15 @@ use foldhash::HashSet;
 use super::Cuboid;
 use crate::error::Result;
 
-/// Splits a view's groups into those that may be in `deltas` too, and those that cannot be.
+/// So that about one row in a hundred is taken for a repeat, which does no harm.
+const BITS_PER_ROW: usize = 32;
+
+/// Splits `view` into the rows that may share a group with another or with a delta, and the rest.
+/// Its own rows can share one only if it `is_finer` than the cuboid.
 pub fn split_touched(
     cuboid: &Cuboid,
     view: &RecordBatch,
+    is_finer: bool,
     deltas: &RecordBatch,
 ) -> Result<(RecordBatch, RecordBatch)> {
     let key_hashes = |rows: &RecordBatch| -> Result<_> {
@@ -24,9 +29,20 @@ pub fn split_touched(
         )?;
         Ok(hashes)
     };
-    let (changed, groups) = (HashSet::from_iter(key_hashes(deltas)?), key_hashes(view)?);
-    let is_touched =
-        BooleanBuffer::collect_bool(groups.len(), |row| changed.contains(&groups[row]));
+    let (mut shared, groups) = (HashSet::from_iter(key_hashes(deltas)?), key_hashes(view)?);
+    if is_finer {
+        let bits = (groups.len() * BITS_PER_ROW).next_power_of_two();
+        let mut seen = BooleanBufferBuilder::new(bits);
+        seen.advance(bits);
+        for &hash in &groups {
+            let bit = hash as usize & (bits - 1);
+            if seen.get_bit(bit) {
+                shared.insert(hash);
+            }
+            seen.set_bit(bit, true);
+        }
+    }
+    let is_touched = BooleanBuffer::collect_bool(groups.len(), |row| shared.contains(&groups[row]));
     let is_touched = BooleanArray::from(is_touched);
     Ok((filter_record_batch(view, &is_touched)?, filter_record_batch(view, &not(&is_touched)?)?))
 }

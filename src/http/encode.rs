@@ -65,7 +65,7 @@ fn to_json(answer: &Answer) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-fn json_cell(column: &AnswerColumn) -> impl Fn(usize, &mut Vec<u8>) {
+pub fn json_cell(column: &AnswerColumn) -> impl Fn(usize, &mut Vec<u8>) {
     let (writer, nulls, ty) = (column.writer(), column.values.nulls(), column.ty);
     let text = column.values.as_string_opt::<i32>();
     move |row, out| {

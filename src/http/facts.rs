@@ -45,16 +45,23 @@ pub async fn append(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let media_type = media_type.and_then(|value| value.split(';').next()).unwrap_or_default();
-    let Some(format) = Format::from_media_type(media_type.trim()) else {
+    let Some(format) = Format::from_media_type(media_type(&headers)) else {
         let choices = "Content-Type must be application/json, application/x-ndjson or text/csv";
         return Ok(problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, Error::invalid(choices)));
     };
-    let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
-    let key = key.transpose().map_err(|_| Error::invalid("the Idempotency-Key is not UTF-8"))?;
+    let key = idempotency_key(&headers)?;
     let (input, _spooled) = receive(&warehouse, format, body).await?;
     Ok(Json(warehouse.append(&table, &input.with_options(options), key).await?).into_response())
+}
+
+pub fn media_type(headers: &HeaderMap) -> &str {
+    let value = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    value.and_then(|value| value.split(';').next()).unwrap_or_default().trim()
+}
+
+pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>> {
+    let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
+    key.transpose().map_err(|_| Error::invalid("the Idempotency-Key is not UTF-8"))
 }
 
 /// The file, if the body needed one, lasts as long as the value that is returned for it.

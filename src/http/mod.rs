@@ -3,6 +3,7 @@
 mod encode;
 mod facts;
 mod guard;
+mod original;
 mod page;
 mod problem;
 mod routes;
@@ -33,7 +34,7 @@ pub async fn serve(
     warehouse: Warehouse,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
-    let router = Router::new()
+    let api = Router::new()
         .route("/", get(page::home))
         .route("/api/health", get(routes::health))
         .route("/api/tables", get(routes::list_tables).post(routes::add_table))
@@ -41,10 +42,15 @@ pub async fn serve(
         .route("/api/tables/{table}/facts", get(facts::list).post(facts::append))
         .route("/api/tables/{table}/views/{view}", get(routes::view))
         .route("/api/sql", post(routes::sql))
-        .route("/api/cache", get(routes::list_cache).delete(routes::clear_cache))
-        .layer(middleware::map_response(problem::from_plain_error))
-        .layer(middleware::from_fn(guard::local_callers_only))
-        .with_state(warehouse);
+        .route("/api/cache", get(routes::list_cache).delete(routes::clear_cache));
+    let guarded = |routes: Router<Warehouse>| {
+        let routes = routes.layer(middleware::map_response(problem::from_plain_error));
+        routes.layer(middleware::from_fn(guard::local_callers_only))
+    };
+    let original =
+        guarded(original::router()).layer(middleware::map_response(original::from_problem));
+    // The router that is merged in decides how a path that neither has is answered.
+    let router = original.merge(guarded(api)).with_state(warehouse);
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     Ok(axum::serve(listener, router).with_graceful_shutdown(stop).await?)
 }

@@ -24,7 +24,12 @@ impl Home {
 
 pub async fn home(State(warehouse): State<Warehouse>) -> Result<Response> {
     let (health, tables) = tokio::join!(warehouse.health(), warehouse.tables());
-    let page = Home { health, tables }.render().map_err(Error::internal)?;
-    let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    render(&Home { health, tables })
+}
+
+pub fn render(page: &impl Template) -> Result<Response> {
+    let policy = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; \
+        frame-ancestors 'none'";
+    let page = page.render().map_err(Error::internal)?;
     Ok(([(header::CONTENT_SECURITY_POLICY, policy)], Html(page)).into_response())
 }

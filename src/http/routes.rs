@@ -38,7 +38,8 @@ pub async fn health(State(warehouse): State<Warehouse>) -> Response {
     let mut report = json!({
         "status": "ok",
         "chain": { "kind": health.chain, "block": health.block, "account": health.account },
-        "cache": { "kind": health.cache },
+        "cache": { "kind": health.cache, "backgroundFacts": health.background_facts },
+        "deltaCostFactor": health.delta_cost_factor,
         "merge": { "kind": health.merge },
     });
     if let Some(error) = health.cache_error {

@@ -16,37 +16,42 @@ pub enum DateOrder {
     Mdy,
 }
 
-const UNAMBIGUOUS: [&str; 9] = [
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%d.%m.%Y",
-    "%d %B %Y",
-    "%d-%B-%Y",
-    "%B %d, %Y",
-    "%B %d %Y",
-    "%Y%m%d",
-];
+/// What a date's digits allow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Readings {
+    Only(DateOrder),
+    /// Two different days. With points between its parts, custom puts the day first.
+    Both {
+        has_points: bool,
+    },
+}
+
+const UNAMBIGUOUS: [&str; 8] =
+    ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%Y%m%d"];
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
 
 impl DateOrder {
     /// The date at the start of `text` if it is read in this order, and what follows it.
     pub(super) fn read(self, text: &str) -> Option<(NaiveDate, &str)> {
         match self {
-            Self::Dmy => leading_date(text, &["%d/%m/%Y", "%d-%m-%Y"]),
-            Self::Mdy => leading_date(text, &["%m/%d/%Y", "%m-%d-%Y"]),
+            Self::Dmy => leading_date(text, &["%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"]),
+            Self::Mdy => leading_date(text, &["%m/%d/%Y", "%m-%d-%Y", "%m.%d.%Y"]),
         }
     }
 }
 
-/// Days since 1970. A time may follow, if it is midnight.
+/// Days since 1970. A time may follow, if it is midnight where it was written.
 pub fn days(text: &str, spelling: &mut impl Spelling) -> Result<Option<i64>> {
-    const DAY: i64 = 86_400_000_000;
-    Ok(micros(text, spelling)?.filter(|micros| micros % DAY == 0).map(|micros| micros / DAY))
+    let midnight = moment(text, spelling)?.filter(|time| time.time() == NaiveTime::MIN);
+    Ok(midnight.map(|time| time.date_naive().to_epoch_days().into()))
 }
 
 /// Microseconds since 1970. A time without an offset is in UTC.
 pub fn micros(text: &str, spelling: &mut impl Spelling) -> Result<Option<i64>> {
+    Ok(moment(text, spelling)?.map(|time| time.timestamp_micros()))
+}
+
+fn moment(text: &str, spelling: &mut impl Spelling) -> Result<Option<DateTime<FixedOffset>>> {
     let time = match DateTime::parse_from_rfc3339(text) {
         Ok(time) => Some(time),
         Err(_) => date(text, spelling)?.and_then(|(date, rest)| at_time(date, rest)),
@@ -57,17 +62,22 @@ pub fn micros(text: &str, spelling: &mut impl Spelling) -> Result<Option<i64>> {
         let mut digits = fraction.bytes().take_while(u8::is_ascii_digit).skip(6);
         digits.any(|digit| digit != b'0') || time.nanosecond() >= 1_000_000_000
     };
-    Ok(time.filter(|time| !lost(time)).map(|time| time.timestamp_micros()))
+    Ok(time.filter(|time| !lost(time)))
 }
 
 fn date<'a>(text: &'a str, spelling: &mut impl Spelling) -> Result<Option<(NaiveDate, &'a str)>> {
     if let Some(found) = leading_date(text, &UNAMBIGUOUS) {
         return Ok(Some(found));
     }
-    Ok(match (DateOrder::Dmy.read(text), DateOrder::Mdy.read(text)) {
-        (Some(one), Some(other)) if one != other => spelling.date_order()?.read(text),
-        (one, other) => one.or(other),
-    })
+    let readings = match (DateOrder::Dmy.read(text), DateOrder::Mdy.read(text)) {
+        (one, other) if one == other => return Ok(one),
+        (Some((_, rest)), Some(_)) => {
+            Readings::Both { has_points: text[..text.len() - rest.len()].contains('.') }
+        }
+        (Some(_), None) => Readings::Only(DateOrder::Dmy),
+        (None, _) => Readings::Only(DateOrder::Mdy),
+    };
+    Ok(spelling.date_order(readings)?.read(text))
 }
 
 /// The year must be written with four digits, or 01/02/03 would be in the year 1 or 3.

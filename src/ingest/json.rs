@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::dates::DateOrder;
+use super::dates::{DateOrder, Readings};
 use super::values::{self, Spelling};
 use super::{MAX_ROW_BYTES, Sink, row_too_long};
 use crate::error::{Error, Result};
@@ -161,8 +161,13 @@ impl Spelling for Standard {
         Ok(text.into())
     }
 
-    fn date_order(&mut self) -> Result<DateOrder> {
-        Err(Error::invalid("the day and month are ambiguous; write it like 2024-01-31"))
+    fn date_order(&mut self, readings: Readings) -> Result<DateOrder> {
+        match readings {
+            Readings::Only(order) => Ok(order),
+            Readings::Both { .. } => {
+                Err(Error::invalid("the day and month are ambiguous; write it like 2024-01-31"))
+            }
+        }
     }
 }
 

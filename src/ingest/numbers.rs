@@ -18,12 +18,21 @@ impl DecimalMark {
     pub(super) fn plain(self, text: &str) -> Option<String> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (negative, unsigned) = split_sign(text);
-        let (whole, fraction) = unsigned.split_once(mark).unwrap_or((unsigned, "0"));
+        if !unsigned
+            .strip_prefix(mark)
+            .unwrap_or(unsigned)
+            .starts_with(|first: char| first.is_ascii_digit())
+        {
+            return None;
+        }
+        let (whole, fraction) =
+            unsigned.split_at(unsigned.find([mark, 'e', 'E']).unwrap_or(unsigned.len()));
+        let fraction = fraction.replacen(mark, ".", 1);
         let groups: Vec<_> = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
         let grouped = (1..=3).contains(&groups[0].len())
             && !groups[0].starts_with('0')
             && groups[1..].iter().all(|group| group.len() == 3);
-        let plain = format!("{}{}.{fraction}", if negative { "-" } else { "" }, groups.concat());
+        let plain = format!("{}{}{fraction}", if negative { "-" } else { "" }, groups.concat());
         ((groups.len() == 1 || grouped) && plain.parse::<f64>().is_ok()).then_some(plain)
     }
 }

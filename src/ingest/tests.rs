@@ -52,6 +52,8 @@ fn files_as_people_save_them_equal_the_clean_file() {
         &format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         &clean.replace('\n', "\r"),
         &clean.replace(',', "\t"),
+        &clean.replace(',', ", "),
+        "day, code, price\n2024-01-02, \"007\", \"1,234.50\"\n2024-01-31, NA, \n, , 0.5\n",
         &clean.replace('\n', ",,\n\n,,\n"),
         &format!("Sales report,,\n\nPrice\n{clean}"),
         "sep=;\ncode;day;price\n007;02.01.2024;1.234,50\nNA;31.01.2024;\n;;0,5\n",
@@ -168,4 +170,42 @@ fn json_faults_name_their_row() {
         let error = rows(&template(SALES), &Input::bytes(format, text.to_owned())).unwrap_err();
         assert!(error.message.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn what_could_be_misread_is_refused() {
+    let cases = [
+        ("id:int t:text", "id,t\n1,\"Big\n2,plain\n3,\"Small\n4,x\n", "closing quote on line 4"),
+        ("t:text", "t\n\"Heroes\" live\n", "closing quote"),
+        ("t:text", "t\n\"a\"b\"\n", "closing quote"),
+        ("lat:double n:double", "lat,n\n40.712,\"1,5\"\n", "ambiguous"),
+        ("n:double", "n\n\"1,234.50\"\n\"1,23\"\n", "both decimal points and decimal commas"),
+        ("d:date", "d\n13/01/2024\n01/13/2024\n", "day first and with the month first"),
+        ("d:date", "d\n2024-01-31T23:00:00-01:00\n", "does not fit"),
+        ("n:int", "n\n+\n", "does not fit"),
+        ("n:decimal(5,1)", "n\n+-5\n", "does not fit"),
+    ];
+    for (columns, text, cause) in cases {
+        let error = csv(columns, text).expect_err(text);
+        assert!(error.message.contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn an_option_holds_for_every_value() {
+    let options = ReadOptions { decimal: Some(DecimalMark::Point), dates: Some(DateOrder::Mdy) };
+    let read = |text: &'static str| {
+        rows(&template("d:date n:double"), &Input::bytes(Format::Csv, text).with_options(options))
+    };
+    assert_eq!(
+        read("d,n\n01.02.2024,1e-02\n2024-01-31T00:00:00+02:00,\n").unwrap(),
+        ["2024-01-02|0.01", "2024-01-31|∅"]
+    );
+    assert!(read("d\n13/01/2024\n").is_err());
+}
+
+#[test]
+fn a_row_of_empty_texts_is_a_fact_unless_the_file_quotes_everything() {
+    assert_eq!(csv("a:text b:text", "a,b\n\"\",\"\"\n\" \",\n,\n").unwrap(), ["|", " |∅"]);
+    assert_eq!(csv("a:text b:int", "\"a\",\"b\"\n\"\",\"\"\n\"x\",\"1\"\n").unwrap(), ["x|1"]);
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use alloy::hex;
 use alloy::primitives::{I256, U256};
 
-use super::dates::{self, DateOrder};
+use super::dates::{self, DateOrder, Readings};
 use super::numbers;
 use crate::error::{Error, Result, quoted};
 use crate::schema::{BatchBuilder, Type, Value, flip_sign};
@@ -14,8 +14,8 @@ use crate::schema::{BatchBuilder, Type, Value, flip_sign};
 pub trait Spelling {
     /// Rewrites a number with a decimal point and no thousands separators.
     fn plain_number<'a>(&mut self, text: &'a str) -> Result<Cow<'a, str>>;
-    /// Asked only about a date that is valid in both orders.
-    fn date_order(&mut self) -> Result<DateOrder>;
+    /// Picks among what a date is in each order. It is valid in at least one.
+    fn date_order(&mut self, readings: Readings) -> Result<DateOrder>;
 }
 
 /// Parses `text` and adds it to the column at `position`.

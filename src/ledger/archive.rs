@@ -5,6 +5,7 @@
 //! needs syncing to disk.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -15,6 +16,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use serde::Serialize;
 
+use super::content::{Content, read_at};
 use crate::contract::FactLedger::Committed;
 use crate::contract::{extend, with_piece};
 use crate::error::{Error, Result};
@@ -39,7 +41,7 @@ pub struct Position {
     pub facts: u64,
     pub skipped: usize,
     chunks: usize,
-    content_end: u64,
+    pub(super) content_end: u64,
     /// Where the last commit's record starts and ends.
     record: (u64, u64),
 }
@@ -51,7 +53,8 @@ pub struct Chunk {
     pub rows: u32,
     pub writer: Address,
     pub time: u64,
-    commit: usize,
+    /// How many commits come before its own.
+    pub(super) commit: usize,
     offset: u64,
     length: u32,
     checksum: u32,
@@ -66,14 +69,6 @@ pub struct SkippedCommit {
     pub writer: Address,
     /// The rule that it broke.
     pub reason: String,
-}
-
-/// Content being written past the end of the archive. It counts only once appended.
-pub struct Incoming {
-    start: u64,
-    pub length: u64,
-    pub hash: B256,
-    pieces: Vec<u32>,
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -103,6 +98,13 @@ struct Index {
     damaged: Option<usize>,
     /// Changes whenever earlier reads may have been of bytes that are gone.
     generation: u64,
+}
+
+impl Chunk {
+    /// `file` is laid out as the archive's content is.
+    pub(super) fn bytes_in(&self, file: &File) -> Result<Vec<u8>> {
+        read_at(file, self.offset, self.length as usize)
+    }
 }
 
 impl Archive {
@@ -164,21 +166,25 @@ impl Archive {
         self.index.read().skipped.iter().take(until.skipped).cloned().collect()
     }
 
-    /// The chunks that hold the facts from `first` up to `until`.
-    pub fn chunks(&self, first: u64, until: &Position) -> Result<Vec<Chunk>> {
+    /// The chunks that hold some of the facts up to `until`.
+    pub fn chunks(&self, facts: Range<u64>, until: &Position) -> Result<Vec<Chunk>> {
         let index = self.index.read();
         if index.position(until.commits).head != until.head {
             return Err(Error::service("the chain reorganized during the read"));
         }
         let chunks = &index.chunks[..until.chunks];
         let before =
-            chunks.partition_point(|chunk| chunk.first_fact + u64::from(chunk.rows) <= first);
-        Ok(chunks[before..].to_vec())
+            chunks.partition_point(|chunk| chunk.first_fact + u64::from(chunk.rows) <= facts.start);
+        Ok(chunks[before..]
+            .iter()
+            .copied()
+            .take_while(|chunk| chunk.first_fact < facts.end)
+            .collect())
     }
 
     /// A chunk that fails its checksum marks the archive as damaged from there on.
     pub fn read(&self, chunk: &Chunk) -> Result<Vec<u8>> {
-        let bytes = self.read_at(chunk.offset, chunk.length as usize).ok();
+        let bytes = chunk.bytes_in(&self.content).ok();
         bytes.filter(|bytes| crc32fast::hash(bytes) == chunk.checksum).ok_or_else(|| {
             let mut index = self.index.write();
             index.generation += 1;
@@ -198,38 +204,19 @@ impl Archive {
 
     /// The content of the first commit.
     pub fn definition(&self) -> Result<Vec<u8>> {
-        self.read_at(0, self.position(1).content_end as usize)
+        read_at(&self.content, 0, self.position(1).content_end as usize)
     }
 
-    pub fn incoming(&self) -> Incoming {
-        Incoming { start: self.tip().content_end, length: 0, hash: B256::ZERO, pieces: Vec::new() }
-    }
-
-    pub fn write_piece(&self, incoming: &mut Incoming, piece: &[u8]) -> Result<()> {
-        self.content.write_all_at(piece, incoming.start + incoming.length)?;
-        incoming.length += piece.len() as u64;
-        incoming.hash = with_piece(incoming.hash, piece);
-        incoming.pieces.push(piece.len() as u32);
-        Ok(())
-    }
-
-    pub fn read_incoming(
-        &self,
-        incoming: &Incoming,
-        offset: u64,
-        length: usize,
-    ) -> Result<Vec<u8>> {
-        if offset + length as u64 > incoming.length {
-            return Err(Error::invalid("its content ends inside a chunk"));
-        }
-        self.read_at(incoming.start + offset, length)
+    /// Room past the end of the archive. What is written there counts only once it is appended.
+    pub fn incoming(&self) -> Content<'_> {
+        Content::at(&self.content, self.tip().content_end)
     }
 
     pub fn append(
         &self,
         event: &Committed,
         block: u64,
-        content: Incoming,
+        content: Content<'_>,
         verdict: Verdict,
     ) -> Result<()> {
         let record = Record { event: event.encode_data(), block, pieces: content.pieces, verdict };
@@ -251,12 +238,6 @@ impl Archive {
         index.generation += 1;
         self.log.truncate(kept.record.1)?;
         Ok(self.content.set_len(kept.content_end)?)
-    }
-
-    fn read_at(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        self.content.read_exact_at(&mut bytes, offset)?;
-        Ok(bytes)
     }
 }
 

@@ -6,7 +6,9 @@ use alloy::primitives::{Address, B256, Bytes};
 use alloy::sol_types::{SolCall, SolEvent};
 use foldhash::HashMap;
 
-use super::archive::{Archive, Incoming, Position, decode_event};
+use super::archive::{Archive, Position, decode_event};
+use super::content::Content;
+use super::gone;
 use crate::chain::{Chain, Log, LogFilter};
 use crate::contract::FactLedger::{Committed, Piece, stateCall};
 use crate::contract::with_piece;
@@ -72,9 +74,8 @@ impl<'a> Fetcher<'a> {
     pub async fn observe(&self) -> Result<Observed, Setback> {
         let (block, output) =
             self.chain.call(self.address, stateCall {}.abi_encode().into()).await?;
-        let state = stateCall::abi_decode_returns(&output).map_err(|_| {
-            self.inconsistent("has no contract there: it was reset, or it serves another chain")
-        })?;
+        let state = stateCall::abi_decode_returns(&output)
+            .map_err(|_| Setback::Inconsistent(gone(self.address)))?;
         Ok(Observed { block, head: state.currentHead, deployed_at: state.deployedAt })
     }
 
@@ -115,31 +116,30 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// Writes the content of the first of `commits` past the end of the archive.
-    pub async fn content(&mut self, commits: &[Commit]) -> Result<Incoming, Setback> {
+    /// Writes the content of the first of `commits`, and checks it.
+    pub async fn content(
+        &mut self,
+        commits: &[Commit],
+        content: &mut Content<'_>,
+    ) -> Result<(), Setback> {
         let Commit { event, block } = &commits[0];
-        let mut incoming = self.archive.incoming();
         if event.upload.is_zero() {
             if !self.whole.contains_key(&event.content) {
                 self.prefetch(commits).await?;
             }
             if let Some(piece) = self.whole.get(&event.content) {
-                self.archive.write_piece(&mut incoming, piece)?;
+                content.push(piece)?;
             }
         } else {
             let blocks = block.saturating_sub(event.firstBlock) + 1;
             let span = blocks.div_ceil(event.size.div_ceil(WINDOW_BYTES).max(1));
             for from in (event.firstBlock..=*block).step_by(span as usize) {
                 let pieces = self.pieces(event.upload, from, (from + span - 1).min(*block)).await?;
-                blocking(|| {
-                    pieces
-                        .iter()
-                        .try_for_each(|piece| self.archive.write_piece(&mut incoming, piece))
-                })?;
+                blocking(|| pieces.iter().try_for_each(|piece| content.push(piece)))?;
             }
         }
-        if incoming.hash == event.content {
-            Ok(incoming)
+        if content.hash == event.content {
+            Ok(())
         } else {
             Err(self.inconsistent(&format!("withheld or altered facts committed in block {block}")))
         }

@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 
 use alloy::primitives::{Address, B256};
 
-use super::Ledger;
 use super::archive::{Archive, Position, SkippedCommit, Verdict};
 use super::fetch::{Fetcher, Observed, Setback, patiently};
+use super::{Ledger, gone};
 use crate::chain::Chain;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::runtime::blocking;
 
 /// A table as it was at one block, with all its facts in the archive.
@@ -43,20 +43,21 @@ impl Ledger {
 
     async fn try_snapshot(&self) -> Result<Snapshot, Setback> {
         let mut fetcher = Fetcher::new(self.chain(), self.address, &self.archive);
-        let floor = self.floor.load(Ordering::SeqCst);
+        let floor = self.acknowledged.load(Ordering::SeqCst).max(self.archive.tip().block);
         let observed = fetcher.observe().await?;
-        if observed.block < floor {
-            let lag =
-                format!("is at block {}, behind block {floor} that it had reached", observed.block);
-            return Err(fetcher.inconsistent(&lag));
-        }
-        self.floor.fetch_max(observed.block, Ordering::SeqCst);
-        if let Some(snapshot) = self.archived(observed) {
-            return Ok(snapshot);
-        }
-        let _turn = self.following.lock().await;
         if self.archived(observed).is_none() {
-            self.catch_up(&mut fetcher, observed).await?;
+            let _turn = self.following.lock().await;
+            if self.archived(observed).is_none() {
+                self.catch_up(&mut fetcher, observed).await?;
+            }
+        }
+        // A node that lags looks just like a shorter branch, until that branch contradicts the archive.
+        // Catching up then lowers the floor for the next try.
+        if observed.block < floor {
+            return Err(fetcher.inconsistent(&format!(
+                "is at block {}, behind a commit in block {floor}; if it was rolled back, mine blocks",
+                observed.block
+            )));
         }
         self.archived(observed).ok_or_else(|| fetcher.inconsistent("changed during the read"))
     }
@@ -75,19 +76,20 @@ impl Ledger {
     async fn catch_up(&self, fetcher: &mut Fetcher<'_>, observed: Observed) -> Result<(), Setback> {
         if let Some(commit) = self.archive.damaged() {
             tracing::warn!("the archive of {:#x} is damaged; fetching it again", self.address);
+            self.acknowledged.fetch_max(self.archive.tip().block, Ordering::SeqCst);
             blocking(|| self.rewind(commit))?;
         }
         let (fork, commits) = fetcher.commits(observed).await?;
         if fork.commits == 0 {
-            let replaced = format!("the contract at {:#x} was deployed anew", self.address);
-            blocking(|| self.rewind(0))?;
-            return Err(Error::service(format!("{replaced}; restart the server to read it")).into());
+            return Err(gone(self.address).into());
         }
         if fork.commits < self.archive.tip().commits {
             blocking(|| self.rewind(fork.commits))?;
+            self.acknowledged.fetch_min(observed.block, Ordering::SeqCst);
         }
         for next in 0..commits.len() {
-            let content = fetcher.content(&commits[next..]).await?;
+            let mut content = self.archive.incoming();
+            fetcher.content(&commits[next..], &mut content).await?;
             blocking(|| self.admit(&commits[next], content))?;
         }
         Ok(())
@@ -113,7 +115,8 @@ pub async fn archive_definition(
         let mut fetcher = Fetcher::new(chain, address, archive);
         let (_, commits) = fetcher.commits(fetcher.observe().await?).await?;
         let first = commits.get(..1).ok_or_else(|| fetcher.inconsistent("reported no head"))?;
-        let content = fetcher.content(first).await?;
+        let mut content = archive.incoming();
+        fetcher.content(first, &mut content).await?;
         Ok(archive.append(&first[0].event, first[0].block, content, Verdict::Valid(Vec::new()))?)
     })
     .await

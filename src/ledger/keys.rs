@@ -25,6 +25,8 @@ const CLAIMS: TableDefinition<'_, u128, (u128, u64)> = TableDefinition::new("cla
 /// The head that the index is true of.
 const HEAD: TableDefinition<'_, (), [u8; 32]> = TableDefinition::new("head 1");
 
+/// Inserting in order is many times as fast, so this many runs are sorted at a time.
+const MAX_WAITING_RUNS: usize = 2 << 20;
 const CACHE_BYTES: usize = 128 << 20;
 /// How much work a crash may leave to be done again, in entries and commits.
 const MAX_UNSYNCED: u64 = 20_000;
@@ -41,6 +43,15 @@ pub struct Admission {
     commit: u64,
     rows: u64,
     entries: u64,
+    waiting: Vec<Run>,
+}
+
+/// Consecutive keys in consecutive rows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Run {
+    first: u128,
+    row: u64,
+    last: u128,
 }
 
 /// A key that is used twice. `landed` is false if both uses are in the commit itself.
@@ -86,7 +97,13 @@ impl KeyIndex {
     /// Starts on the commit that follows `position`.
     pub fn begin(&self, position: &Position) -> Result<Admission> {
         let transaction = self.database.begin_write()?;
-        Ok(Admission { transaction, commit: position.commits as u64, rows: 0, entries: 0 })
+        Ok(Admission {
+            transaction,
+            commit: position.commits as u64,
+            rows: 0,
+            entries: 0,
+            waiting: Vec::new(),
+        })
     }
 
     /// Keeps the admitted keys. `head` is the head after their commit.
@@ -132,18 +149,31 @@ impl Admission {
         Ok(None)
     }
 
-    /// `keys` has the primary key's columns. A clash's row counts from the commit's first.
+    /// `keys` has the primary key's columns. A clash may show only later, so end with `flush`.
     pub fn add_keys(&mut self, keys: &RecordBatch) -> Result<Option<Clash>> {
-        let mut numbered: Vec<_> = numbers(keys).into_iter().zip(self.rows..).collect();
+        for (key, row) in numbers(keys).into_iter().zip(self.rows..) {
+            match self.waiting.last_mut() {
+                Some(run) if run.last.checked_add(1) == Some(key) => run.last = key,
+                _ => self.waiting.push(Run { first: key, row, last: key }),
+            }
+        }
         self.rows += keys.num_rows() as u64;
-        numbered.sort_unstable();
+        if self.waiting.len() < MAX_WAITING_RUNS { Ok(None) } else { self.flush() }
+    }
+
+    /// A clash's row counts from the commit's first.
+    pub fn flush(&mut self) -> Result<Option<Clash>> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        waiting.sort_unstable();
         let mut table = self.transaction.open_table(RUNS)?;
-        for run in numbered.chunk_by(|a, b| a.0.checked_add(1) == Some(b.0)) {
-            let (first, last) = (run[0].0, run[run.len() - 1].0);
+        for runs in waiting.chunk_by(|a, b| a.last.checked_add(1) == Some(b.first)) {
+            let (first, last) = (runs[0].first, runs[runs.len() - 1].last);
             let below = table.range(..=last)?.next_back().transpose()?;
             let below = below.map(|(start, entry)| (start.value(), entry.value()));
             if let Some((start, (_, commit))) = below.filter(|(_, (end, _))| *end >= first) {
-                let row = run[start.saturating_sub(first) as usize].1;
+                let key = start.max(first);
+                let run = runs[runs.partition_point(|run| run.last < key)];
+                let row = run.row + (key - run.first) as u64;
                 return Ok(Some(Clash::Key { row, landed: commit != self.commit }));
             }
             table.insert(first, (last, self.commit))?;
@@ -153,7 +183,7 @@ impl Admission {
     }
 }
 
-fn numbers(keys: &RecordBatch) -> Vec<u128> {
+pub fn numbers(keys: &RecordBatch) -> Vec<u128> {
     let ordered = |key: i64| u128::from(key.abs_diff(i64::MIN));
     if let [only] = keys.columns() {
         if let Some(keys) = only.as_primitive_opt::<Int32Type>() {

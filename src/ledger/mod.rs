@@ -10,11 +10,14 @@
 //! own writes in the same way as of anyone else's.
 
 mod archive;
+mod content;
 mod draft;
 mod fetch;
 mod follow;
 mod keys;
 mod publish;
+mod registry;
+mod rivals;
 mod rules;
 mod scan;
 mod write;
@@ -25,7 +28,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use alloy::primitives::Address;
+use alloy::primitives::{Address, B256};
 pub use archive::{Chunk, SkippedCommit};
 pub use follow::Snapshot;
 use parking_lot::Mutex;
@@ -36,7 +39,7 @@ use self::keys::KeyIndex;
 use self::publish::refusal;
 use crate::chain::Chain;
 use crate::contract;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::blocking;
 use crate::schema::{Column, Template};
 
@@ -44,6 +47,8 @@ use crate::schema::{Column, Template};
 pub struct Ledgers {
     pub chain: Arc<dyn Chain>,
     pub archives: PathBuf,
+    /// Whether facts are read from the node each time, though they are in the archive.
+    pub rereads_node: bool,
     /// Where input waits between being checked and being sent.
     pub spool: PathBuf,
     /// The most facts in one transaction, if not as many as fit.
@@ -52,6 +57,8 @@ pub struct Ledgers {
 
 pub struct Ledger {
     pub address: Address,
+    /// Its first head, which tells it from any other table that has had this address.
+    pub origin: B256,
     pub template: Template,
     /// The template's columns, then the system columns.
     pub columns: Vec<Column>,
@@ -59,12 +66,30 @@ pub struct Ledger {
     archive: Archive,
     /// Held while the archive grows or shrinks, so that the two agree.
     keys: Mutex<KeyIndex>,
-    /// The highest block acknowledged or seen. Nothing is read below it.
-    floor: AtomicU64,
+    /// The block of the last write that was acknowledged.
+    acknowledged: AtomicU64,
     following: tokio::sync::Mutex<()>,
     /// Held from checking a write's keys until it has landed.
     committing: tokio::sync::Mutex<()>,
     waiting: Mutex<VecDeque<write::SmallWrite>>,
+}
+
+impl Ledgers {
+    fn folder(&self, address: Address, origin: B256) -> PathBuf {
+        self.archives.join(format!("{address:#x}-{}", alloy::hex::encode(&origin[..8])))
+    }
+
+    /// What the chain has at `address`, unless that is a ledger.
+    async fn other_than_ledger(&self, address: Address) -> Result<Option<&'static str>> {
+        let code = self.chain.code(address).await?;
+        let found = if code.is_empty() { "no contract" } else { "another contract" };
+        Ok((code[..] != *contract::deployed_code()).then_some(found))
+    }
+}
+
+fn gone(address: Address) -> Error {
+    let cause = "the chain node was reset, or a reorg undid the deployment";
+    Error::new(ErrorKind::Gone, format!("the table at {address:#x} is gone: {cause}"))
 }
 
 impl Ledger {
@@ -74,28 +99,43 @@ impl Ledger {
         address.ok_or_else(|| Error::service("the chain node reported no address for the contract"))
     }
 
-    /// Needs only the address: whatever the archive lacks comes from the chain.
-    pub async fn open(shared: Arc<Ledgers>, address: Address) -> Result<Self> {
-        let code = shared.chain.code(address).await?;
-        if code[..] != *contract::deployed_code() {
-            let found = if code.is_empty() { "no contract" } else { "another contract" };
+    /// The origin of the table that is at `address` now.
+    pub async fn identify(shared: &Ledgers, address: Address) -> Result<B256> {
+        if let Some(found) = shared.other_than_ledger(address).await? {
             return Err(Error::invalid(format!(
                 "{address:#x} is not a smartviews table of a known version: the chain has {found} there"
             )));
         }
-        let folder = shared.archives.join(format!("{address:#x}"));
+        let folder = tempfile::tempdir_in(&shared.spool)?;
+        let archive = blocking(|| Archive::open(folder.path()))?;
+        follow::archive_definition(&*shared.chain, address, &archive).await?;
+        let origin = archive.tip().head;
+        // This spares `open` the fetch, and fails harmlessly if the table has an archive already.
+        std::fs::create_dir_all(&shared.archives)?;
+        _ = std::fs::rename(&folder, shared.folder(address, origin));
+        Ok(origin)
+    }
+
+    /// Whatever the archive lacks comes from the chain.
+    pub async fn open(shared: Arc<Ledgers>, address: Address, origin: B256) -> Result<Self> {
+        let folder = shared.folder(address, origin);
         let archive = blocking(|| Archive::open(&folder))?;
-        if archive.tip().commits == 0 {
+        if archive.tip().commits == 0 && shared.other_than_ledger(address).await?.is_none() {
             follow::archive_definition(&*shared.chain, address, &archive).await?;
+        }
+        if archive.position(1).head != origin {
+            archive.truncate(0)?;
+            return Err(gone(address));
         }
         let template = Template::from_json(&archive.definition()?)?;
         Ok(Self {
             address,
+            origin,
             columns: template.with_system_columns(),
             template,
             shared,
             keys: Mutex::new(blocking(|| KeyIndex::open(&folder.join("keys")))?),
-            floor: AtomicU64::new(archive.tip().block),
+            acknowledged: AtomicU64::new(0),
             archive,
             following: tokio::sync::Mutex::default(),
             committing: tokio::sync::Mutex::default(),

@@ -8,6 +8,7 @@ use alloy::sol_types::{SolCall, SolInterface};
 use tokio::sync::MutexGuard;
 
 use super::Ledger;
+use super::archive::Position;
 use super::draft::Draft;
 use super::keys::Clash;
 use crate::chain::{Receipt, SendError};
@@ -24,7 +25,7 @@ const WINDOW: usize = 16;
 const MAX_ATTEMPTS: u64 = 40;
 
 /// How a commit names its content.
-enum Content {
+enum Body {
     Whole(Bytes),
     Staged { id: B256, hash: B256 },
 }
@@ -37,59 +38,61 @@ impl Ledger {
         draft: &mut Draft,
         turn: &mut Option<MutexGuard<'a, ()>>,
     ) -> Result<Result<Vec<Receipt>, Clash>> {
-        let mut expected = match self.free_history(draft, None).await? {
-            Ok(history) => history,
-            Err(clash) => return Ok(Err(clash)),
-        };
+        let has_keys = !draft.claims.is_empty() || !self.template.primary_key().is_empty();
+        // Where the keys are known to be free. Without keys it stays empty, and any history will do.
+        let mut checked = Position::default();
+        if has_keys {
+            self.snapshot().await?;
+            match blocking(|| self.rehearse(draft))? {
+                Ok(position) => checked = position,
+                Err(clash) => return Ok(Err(clash)),
+            }
+        }
+        let mut filter = None;
         let mut receipts = Vec::new();
         let content = self.stage(draft, &mut receipts).await?;
         if turn.is_none() {
             *turn = Some(self.committing.lock().await);
         }
         for attempt in 0..MAX_ATTEMPTS {
-            let claims = draft.claims.clone();
+            let (claims, expected) = (draft.claims.clone(), checked.history);
             let call = match content {
-                Content::Whole(ref data) => {
+                Body::Whole(ref data) => {
                     appendCall { kind: FACTS, data: data.clone(), claims, expected }.abi_encode()
                 }
-                Content::Staged { id, hash } => {
+                Body::Staged { id, hash } => {
                     commitCall { kind: FACTS, id, content: hash, claims, expected }.abi_encode()
                 }
             };
             match self.chain().send(Some(self.address), vec![call.into()]).await {
                 Ok(landed) => {
                     let block = landed.iter().map(|receipt| receipt.block).max();
-                    self.floor.fetch_max(block.unwrap_or_default(), Ordering::SeqCst);
+                    self.acknowledged.fetch_max(block.unwrap_or_default(), Ordering::SeqCst);
                     receipts.extend(landed);
                     return Ok(Ok(receipts));
                 }
-                Err(SendError::Reverted(reason)) if !expected.is_zero() && lost_race(&reason) => {}
+                Err(SendError::Reverted(reason)) if has_keys && lost_race(&reason) => {}
                 Err(error) => return Err(refusal(error)),
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(..=attempt * 10))).await;
-            expected = match self.free_history(draft, Some(expected)).await? {
-                Ok(history) => history,
-                Err(clash) => return Ok(Err(clash)),
+            let filter = match &mut filter {
+                Some(filter) => filter,
+                none => none.insert(blocking(|| self.key_filter(draft))?),
+            };
+            let now = self.snapshot().await?.position;
+            checked = match blocking(|| self.is_undisputed(filter, &checked, &now))? {
+                true => now,
+                false => match blocking(|| self.rehearse(draft))? {
+                    Ok(position) => position,
+                    Err(clash) => return Ok(Err(clash)),
+                },
             };
         }
         Err(Error::service("other writers kept committing first; nothing was added, so try again"))
     }
 
-    /// The current history, if the draft's keys are free in it. Zero if it has no keys to defend.
-    async fn free_history(
-        &self,
-        draft: &mut Draft,
-        known: Option<B256>,
-    ) -> Result<Result<B256, Clash>> {
-        if draft.claims.is_empty() && self.template.primary_key().is_empty() {
-            return Ok(Ok(B256::ZERO));
-        }
-        let history = self.snapshot().await?.position.history;
-        if known == Some(history) { Ok(Ok(history)) } else { blocking(|| self.rehearse(draft)) }
-    }
-
     /// Publishes the content ahead of its commit, unless it fits in the commit's own transaction.
-    async fn stage(&self, draft: &mut Draft, receipts: &mut Vec<Receipt>) -> Result<Content> {
+    async fn stage(&self, draft: &mut Draft, receipts: &mut Vec<Receipt>) -> Result<Body> {
         let room = self.chain().info().max_call_bytes;
         let room = room.saturating_sub(CALL_OVERHEAD_BYTES + 32 * draft.claims.len());
         if room == 0 {
@@ -97,7 +100,7 @@ impl Ledger {
         }
         let mut pieces = draft.pieces(room, self.shared.facts_per_transaction.is_some())?;
         if pieces.len() <= 1 {
-            return Ok(Content::Whole(pieces.next().transpose()?.unwrap_or_default()));
+            return Ok(Body::Whole(pieces.next().transpose()?.unwrap_or_default()));
         }
         let (id, mut hash) = (B256::random(), B256::ZERO);
         while pieces.len() > 0 {
@@ -109,7 +112,7 @@ impl Ledger {
             let calls = blocking(|| pieces.by_ref().take(WINDOW).map(call).collect::<Result<_>>())?;
             receipts.extend(self.chain().send(Some(self.address), calls).await.map_err(refusal)?);
         }
-        Ok(Content::Staged { id, hash })
+        Ok(Body::Staged { id, hash })
     }
 }
 

@@ -5,7 +5,8 @@ use arrow::array::RecordBatch;
 use parking_lot::MutexGuard;
 
 use super::Ledger;
-use super::archive::{Incoming, Position, Verdict};
+use super::archive::{Position, Verdict};
+use super::content::Content;
 use super::draft::Draft;
 use super::fetch::Commit;
 use super::keys::{Admission, Clash, KeyIndex};
@@ -14,7 +15,7 @@ use crate::{codec, contract};
 
 impl Ledger {
     /// Archives a verified commit, with its facts if it keeps the rules and as skipped if not.
-    pub(super) fn admit(&self, commit: &Commit, content: Incoming) -> Result<()> {
+    pub(super) fn admit(&self, commit: &Commit, content: Content<'_>) -> Result<()> {
         let (mut keys, tip) = self.current_keys()?;
         let mut admission = keys.begin(&tip)?;
         let verdict = match self.judge(commit, &content, &mut admission) {
@@ -30,18 +31,18 @@ impl Ledger {
         keys.finish(admission, commit.event.head())
     }
 
-    /// Tries a draft's keys on the archive's tip, and returns the history that they are free in.
-    pub(super) fn rehearse(&self, draft: &mut Draft) -> Result<Result<B256, Clash>> {
+    /// Tries a draft's keys on the archive's tip, and returns that tip if they are free there.
+    pub(super) fn rehearse(&self, draft: &mut Draft) -> Result<Result<Position, Clash>> {
         let (keys, tip) = self.current_keys()?;
         let claims = draft.claims.clone();
         let clash = self.add_commit(&mut keys.begin(&tip)?, &claims, draft.chunks()?)?;
-        Ok(clash.map_or(Ok(tip.history), Err))
+        Ok(clash.map_or(Ok(tip), Err))
     }
 
     fn judge(
         &self,
         Commit { event, .. }: &Commit,
-        content: &Incoming,
+        content: &Content<'_>,
         admission: &mut Admission,
     ) -> Result<Vec<(u32, u32, u32)>> {
         match event.kind {
@@ -56,19 +57,20 @@ impl Ledger {
         }
         let (columns, key) = (&self.template.columns, self.template.primary_key());
         let every_column: Vec<_> = (0..columns.len()).collect();
+        let repeated_key = || Error::invalid("it repeats a primary key");
         let (mut offset, mut chunks) = (0, Vec::new());
         while offset < content.length {
-            let header = self.archive.read_incoming(content, offset, codec::HEADER_BYTES)?;
+            let header = content.read(offset, codec::HEADER_BYTES)?;
             let length = codec::chunk_length(&header.as_chunks().0[0])?;
-            let chunk = self.archive.read_incoming(content, offset, length)?;
+            let chunk = content.read(offset, length)?;
             let rows = codec::decode(columns, &chunk, &every_column)?;
             if !key.is_empty() && admission.add_keys(&rows.project(&key)?)?.is_some() {
-                return Err(Error::invalid("it repeats a primary key"));
+                return Err(repeated_key());
             }
             chunks.push((length as u32, rows.num_rows() as u32, crc32fast::hash(&chunk)));
             offset += length as u64;
         }
-        Ok(chunks)
+        if admission.flush()?.is_some() { Err(repeated_key()) } else { Ok(chunks) }
     }
 
     /// Locks the key index, once it has caught up with the archive.
@@ -83,7 +85,7 @@ impl Ledger {
             let next = self.archive.position(indexed.commits + 1);
             let mut admission = keys.begin(&indexed)?;
             if next.skipped == indexed.skipped {
-                let chunks = self.archive.chunks(indexed.facts, &next)?;
+                let chunks = self.archive.chunks(indexed.facts..next.facts, &next)?;
                 let chunks = chunks.iter().map(|chunk| self.archive.read(chunk));
                 self.add_commit(&mut admission, &self.archive.event(&next)?.claims, chunks)?;
             }
@@ -109,7 +111,7 @@ impl Ledger {
                 clash = admission.add_keys(&self.key_columns(&chunk?)?)?;
             }
         }
-        Ok(clash)
+        if clash.is_some() { Ok(clash) } else { admission.flush() }
     }
 
     pub(super) fn key_columns(&self, chunk: &[u8]) -> Result<RecordBatch> {

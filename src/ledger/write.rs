@@ -181,7 +181,7 @@ impl Ledger {
             Clash::Claim { .. } => Err(conflict("the idempotency key was used for other input")),
             Clash::Key { row, landed } => {
                 let (names, values) = blocking(|| self.key_at(draft, row))?;
-                let place = if landed { "already in the table" } else { "also in an earlier row" };
+                let place = if landed { "already in the table" } else { "also in another row" };
                 let error = conflict(&format!("the primary key {values} is {place}"));
                 Err(error.in_column(&names).in_row(row - first_row + 1, None))
             }

@@ -29,16 +29,17 @@ pub trait Merge: Send + Sync {
         deltas: RecordBatch,
     ) -> Result<RecordBatch>;
 
-    /// Like `merge`, for a view in which no group repeats. The groups that no delta touches have
-    /// nothing to be combined with, and go round the engine.
+    /// Like `merge`, but the view's rows that have nothing to be combined with go round the engine.
+    /// `is_finer` says that the view has more dimensions than the cuboid.
     async fn update(
         &self,
         cuboid: &Cuboid,
         view: RecordBatch,
+        is_finer: bool,
         deltas: RecordBatch,
     ) -> Result<RecordBatch> {
         let rows = (view.num_rows() + deltas.num_rows()) as u64;
-        let (touched, rest) = computing(rows, || split_touched(cuboid, &view, &deltas))?;
+        let (touched, rest) = computing(rows, || split_touched(cuboid, &view, is_finer, &deltas))?;
         let merged = self.merge(cuboid, Some(touched), deltas).await?;
         Ok(computing(rows, || concat_batches(rest.schema_ref(), [&rest, &merged]))?)
     }

@@ -67,8 +67,10 @@ async fn conforms(engine: &dyn Merge) {
         let merged = engine.merge(&cuboid, Some(batch(&cached)), batch(&deltas)).await.unwrap();
         assert!(sorted_groups(&merged) == naive_merge(&[&cached[..], &deltas].concat()));
         assert_eq!(merged.schema(), batch(&[]).schema());
-        let updated = engine.update(&cuboid, batch(&naive_merge(&cached)), batch(&deltas)).await;
-        assert!(sorted_groups(&updated.unwrap()) == sorted_groups(&merged));
+        for (view, is_finer) in [(naive_merge(&cached), false), (cached, true)] {
+            let updated = engine.update(&cuboid, batch(&view), is_finer, batch(&deltas)).await;
+            assert!(sorted_groups(&updated.unwrap()) == sorted_groups(&merged));
+        }
         assert_eq!(
             sorted_groups(&engine.merge(&cuboid, None, batch(&deltas)).await.unwrap()),
             deltas

@@ -6,21 +6,14 @@ use datafusion_sql::sqlparser::ast::{
 };
 use datafusion_sql::sqlparser::dialect::MySqlDialect;
 use datafusion_sql::sqlparser::parser::Parser;
-use datafusion_sql::sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::{Column, Type, fold_case};
+use super::{Column, Type, fold_case, sql_tokens};
 use crate::error::{Error, Result};
 
 pub fn columns(sql: &str) -> Result<Vec<Column>> {
-    // A chain of operators builds a tree as deep as it is long, and no accepted text has one.
-    let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize().map_err(Error::invalid)?;
-    let is_plain = |token: &&Token| {
-        matches!(token, Token::Whitespace(_) | Token::Comma | Token::LParen | Token::RParen)
-    };
-    if tokens.iter().filter(|token| !is_plain(token)).count() > 8000 {
-        return Err(Error::too_large("it is longer than 8000 words"));
-    }
-    let statements = Parser::new(&MySqlDialect {}).with_tokens(tokens).parse_statements();
+    let tokens = sql_tokens(&MySqlDialect {}, sql)?;
+    let statements =
+        Parser::new(&MySqlDialect {}).with_tokens_with_locations(tokens).parse_statements();
     let statements = statements.map_err(Error::invalid)?;
     let [Statement::CreateTable(table)] = statements.as_slice() else {
         return Err(Error::invalid("it must be one CREATE TABLE statement"));

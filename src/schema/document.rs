@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::template::SYSTEM_COLUMNS;
 use super::{
-    Column, Grouping, Measure, Operation, Template, Type, View, ViewQuery, create_table, fold_case,
+    Column, Declared, Operation, Template, Type, View, ViewQuery, create_table, fold_case,
 };
 use crate::error::{Error, Result, quoted};
 
@@ -93,7 +93,7 @@ impl Template {
                 create_table: None,
                 _table_name: None
             },
-            views: self.views.iter().map(|view| ViewEntry::of(view, &self.columns)).collect(),
+            views: self.views.iter().map(ViewEntry::of).collect(),
         })
     }
 
@@ -209,14 +209,6 @@ impl ViewEntry {
             }
             return Ok(ViewQuery::Sql(sql.clone()));
         }
-        let mut fields = Vec::new();
-        for name in self.fields.iter().flatten() {
-            let field = template.position(name)?;
-            if fields.contains(&field) {
-                return Err(Error::invalid("it is in `fields` twice").in_column(name));
-            }
-            fields.push(field);
-        }
         let spelling = self.operation.as_deref().unwrap_or("COUNT");
         let named = |each: &Operation| {
             spelling.eq_ignore_ascii_case(&each.to_string())
@@ -226,29 +218,23 @@ impl ViewEntry {
             let choices = "choose one of: COUNT, SUM, MIN, MAX, AVERAGE";
             Error::invalid(format!("unknown operation {}; {choices}", quoted(spelling)))
         })?;
-        let measure = match (operation, self.aggregation_field.as_deref()) {
-            (Operation::Count, None | Some("*")) => Measure::Facts,
-            (_, Some(name)) => Measure::Of(operation, template.position(name)?),
-            (_, None) => {
-                return Err(Error::invalid(format!("{operation} needs `aggregationField`")));
-            }
-        };
-        measure.result_type(&template.columns)?;
-        Ok(ViewQuery::Grouping(Grouping { fields, measures: vec![measure] }))
+        let column = self.aggregation_field.clone().filter(|name| name != "*");
+        let declared =
+            Declared { fields: self.fields.clone().unwrap_or_default(), operation, column };
+        declared.grouping(template)?;
+        Ok(ViewQuery::Declared(declared))
     }
 
-    fn of(view: &View, columns: &[Column]) -> Self {
+    fn of(view: &View) -> Self {
         let named = Self { name: view.name.clone(), frequency: view.frequency, ..Self::default() };
-        let grouping = match &view.query {
-            ViewQuery::Sql(sql) => return Self { sql: Some(sql.clone()), ..named },
-            ViewQuery::Grouping(grouping) => grouping,
-        };
-        let name = |&column: &usize| columns[column].name.clone();
-        let (operation, aggregation_field) = match &grouping.measures[0] {
-            Measure::Facts => (Operation::Count, None),
-            Measure::Of(operation, column) => (*operation, Some(name(column))),
-        };
-        let fields = Some(grouping.fields.iter().map(name).collect());
-        Self { fields, operation: Some(operation.to_string()), aggregation_field, ..named }
+        match view.query.clone() {
+            ViewQuery::Sql(sql) => Self { sql: Some(sql), ..named },
+            ViewQuery::Declared(Declared { fields, operation, column }) => Self {
+                fields: Some(fields),
+                operation: Some(operation.to_string()),
+                aggregation_field: column,
+                ..named
+            },
+        }
     }
 }

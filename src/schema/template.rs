@@ -49,8 +49,17 @@ pub struct View {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ViewQuery {
-    Grouping(Grouping),
+    Declared(Declared),
     Sql(String),
+}
+
+/// A view of one measure, with its columns spelled as its template has them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declared {
+    pub fields: Vec<String>,
+    pub operation: Operation,
+    /// Absent for a count of facts.
+    pub column: Option<String>,
 }
 
 /// `SELECT fields, measures GROUP BY fields`, with columns given by position.
@@ -103,9 +112,9 @@ impl Template {
         })
     }
 
-    pub(crate) fn view(&self, name: &str) -> Result<&View> {
-        let exact = self.views.iter().find(|view| view.name == name);
-        let loose = || self.views.iter().find(|view| fold_case(&view.name) == fold_case(name));
+    pub(crate) fn view_position(&self, name: &str) -> Result<usize> {
+        let exact = self.views.iter().position(|view| view.name == name);
+        let loose = || self.views.iter().position(|view| fold_case(&view.name) == fold_case(name));
         exact.or_else(loose).ok_or_else(|| {
             let known: Vec<_> = self.views.iter().map(|view| view.name.as_str()).collect();
             let known = if known.is_empty() { "none".into() } else { known.join(", ") };
@@ -128,6 +137,28 @@ impl Template {
 
     pub(crate) fn primary_key(&self) -> Vec<usize> {
         (0..self.columns.len()).filter(|&index| self.columns[index].primary_key).collect()
+    }
+}
+
+impl Declared {
+    pub fn grouping(&self, template: &Template) -> Result<Grouping> {
+        let mut fields = Vec::new();
+        for name in &self.fields {
+            let field = template.position(name)?;
+            if fields.contains(&field) {
+                return Err(Error::invalid("it is in `fields` twice").in_column(name));
+            }
+            fields.push(field);
+        }
+        let measure = match (self.operation, &self.column) {
+            (Operation::Count, None) => Measure::Facts,
+            (operation, Some(name)) => Measure::Of(operation, template.position(name)?),
+            (operation, None) => {
+                return Err(Error::invalid(format!("{operation} needs `aggregationField`")));
+            }
+        };
+        measure.result_type(&template.columns)?;
+        Ok(Grouping { fields, measures: vec![measure] })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reads a DataFusion plan as a [`Query`], from the table upwards.
 
+use std::collections::HashSet;
+
 use arrow::compute::SortOptions;
 use datafusion_common::DFSchema;
 use datafusion_expr::expr::{AggregateFunction, AggregateFunctionParams};
@@ -18,6 +20,9 @@ pub fn query(plan: &LogicalPlan, columns: &[Column]) -> Result<Query> {
         };
     };
     let mut query = self::query(input, columns)?;
+    if query.outputs.len() != input.schema().fields().len() {
+        return Err(unsupported(quoted(&input.display().to_string())));
+    }
     let source = |expr| Ok::<_, Error>(query.outputs[position(expr, input.schema())?]);
     match plan {
         LogicalPlan::Projection(projection) => {
@@ -27,7 +32,13 @@ pub fn query(plan: &LogicalPlan, columns: &[Column]) -> Result<Query> {
             query.headings = kept.iter().map(|&at| query.headings[at].clone()).collect();
         }
         LogicalPlan::Aggregate(aggregate) if query.grouping.is_none() => {
-            let fields = aggregate.group_expr.iter().map(source).collect::<Result<_>>()?;
+            // A key that is given twice is one column of the plan.
+            let mut seen = HashSet::new();
+            let keys = aggregate
+                .group_expr
+                .iter()
+                .filter(|key| seen.insert(key.schema_name().to_string()));
+            let fields = keys.map(source).collect::<Result<_>>()?;
             let measures = aggregate.aggr_expr.iter().map(|expr| measure(expr, source));
             let grouping = Grouping { fields, measures: measures.collect::<Result<_>>()? };
             return Query::of_grouping(grouping, columns);

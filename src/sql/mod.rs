@@ -11,6 +11,9 @@ pub use statement::Statement;
 use crate::error::{Error, Result};
 use crate::schema::{Column, Grouping, Template, Type, ViewQuery, fold_case};
 
+const FORM: &str = "a query has the form SELECT columns and count, sum, min, max or avg of columns \
+    FROM one table, then GROUP BY, ORDER BY, LIMIT and OFFSET";
+
 /// A checked query over one table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
@@ -51,7 +54,9 @@ impl Query {
 
     pub fn of_view(view: &ViewQuery, template: &Template) -> Result<Self> {
         match view {
-            ViewQuery::Grouping(grouping) => Self::of_grouping(grouping.clone(), &template.columns),
+            ViewQuery::Declared(view) => {
+                Self::of_grouping(view.grouping(template)?, &template.columns)
+            }
             ViewQuery::Sql(sql) => {
                 let statement = Statement::parse(sql)?;
                 if statement.table() != fold_case(&template.name) {
@@ -64,8 +69,5 @@ impl Query {
 }
 
 fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::invalid(format!(
-        "{what} is not supported; a query has the form SELECT columns and count, sum, min, max or \
-         avg of columns FROM one table, then GROUP BY, ORDER BY, LIMIT and OFFSET"
-    ))
+    Error::invalid(format!("{what} is not supported; {FORM}"))
 }

@@ -8,15 +8,14 @@ use datafusion_sql::sqlparser::ast::{
 };
 use datafusion_sql::sqlparser::dialect::GenericDialect;
 use datafusion_sql::sqlparser::parser::Parser;
-use datafusion_sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
+use datafusion_sql::sqlparser::tokenizer::{Location, Token};
 use foldhash::HashMap;
 
 use super::context::Context;
-use super::{Query, lower, unsupported};
+use super::{FORM, Query, lower, unsupported};
 use crate::error::{Error, Result, quoted};
-use crate::schema::{Template, fold_case};
+use crate::schema::{Template, fold_case, sql_tokens};
 
-const MAX_TOKENS: usize = 10_000;
 const MAX_NESTING: usize = 32;
 
 /// A `SELECT` over one table, with every name in lower case.
@@ -29,16 +28,8 @@ pub struct Statement {
 
 impl Statement {
     pub fn parse(sql: &str) -> Result<Self> {
-        let mut tokens = Tokenizer::new(&GenericDialect, sql)
-            .tokenize_with_location()
-            .map_err(Error::invalid)?;
-        if tokens.iter().filter(|each| !matches!(each.token, Token::Whitespace(_))).count()
-            > MAX_TOKENS
-        {
-            return Err(Error::too_large(format!(
-                "the statement has more than {MAX_TOKENS} tokens"
-            )));
-        }
+        let mut tokens =
+            sql_tokens(&GenericDialect, sql).map_err(|error| error.within("the statement"))?;
         let mut spellings = HashMap::default();
         for each in &mut tokens {
             if let Token::Word(word) = &mut each.token {
@@ -49,7 +40,9 @@ impl Statement {
         let mut parser = Parser::new(&GenericDialect)
             .with_recursion_limit(MAX_NESTING)
             .with_tokens_with_locations(tokens);
-        let statements = parser.parse_statements().map_err(Error::invalid)?;
+        let statements = parser
+            .parse_statements()
+            .map_err(|error| Error::invalid(format!("{error}; {FORM}")))?;
         let Ok([statement]) = <[_; 1]>::try_from(statements) else {
             return Err(Error::invalid("give exactly one statement"));
         };

@@ -1,8 +1,8 @@
 //! An answer: its rows, the chain state that they are true of, and how they were got.
 
-use std::time::Instant;
+use std::time::Duration;
 
-use alloy::primitives::B256;
+use alloy::primitives::{Address, B256};
 use arrow::array::ArrayRef;
 use serde::{Serialize, Serializer};
 
@@ -66,6 +66,9 @@ pub struct Plan {
     pub view: Option<PlannedView>,
     /// How many facts were read.
     pub delta_facts: u64,
+    /// `a`: how many cached rows a fact counted for.
+    #[serde(serialize_with = "whole_if_possible")]
+    pub delta_cost_factor: f64,
     /// `a × delta_facts + the view's rows`.
     #[serde(serialize_with = "whole_if_possible")]
     pub cost: f64,
@@ -99,6 +102,9 @@ pub struct PlannedView {
     pub rows: u64,
     /// How many facts it covers.
     pub facts: u64,
+    /// The trusted writer that it came from, if it is another party's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registrar: Option<Address>,
 }
 
 /// Milliseconds, by what they were spent on.
@@ -140,17 +146,15 @@ impl AnswerColumn {
     }
 }
 
-/// Milliseconds since `start`, to the microsecond.
-pub(super) fn millis_since(start: Instant) -> f64 {
-    start.elapsed().as_micros() as f64 / 1000.0
+impl Timings {
+    pub(super) fn add_chain_time(&mut self, time: Duration) {
+        self.chain_ms = ((self.chain_ms + millis(time)) * 1000.0).round() / 1000.0;
+    }
 }
 
-/// Adds the time that `work` takes to `millis`.
-pub(super) async fn timed<T>(millis: &mut f64, work: impl Future<Output = T>) -> T {
-    let start = Instant::now();
-    let outcome = work.await;
-    *millis = ((*millis + millis_since(start)) * 1000.0).round() / 1000.0;
-    outcome
+/// To the microsecond.
+pub(super) fn millis(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
 }
 
 fn is_zero(count: &usize) -> bool {

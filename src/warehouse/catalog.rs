@@ -1,6 +1,5 @@
 //! Maps table names to addresses: in the data folder, or in MySQL where servers share it.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use alloy::primitives::{Address, B256};
@@ -10,6 +9,7 @@ use sqlx::Row;
 use sqlx::mysql::MySqlRow;
 
 use crate::error::{Error, Result};
+use crate::files::{self, Care};
 use crate::mysql::MySql;
 use crate::runtime::blocking;
 use crate::schema::fold_case;
@@ -23,10 +23,16 @@ const CREATE_TABLES: &str = "
     CREATE TABLE IF NOT EXISTS smartviews_tables (
         chain BINARY(32) NOT NULL, folded_name VARBINARY(1000) NOT NULL,
         name VARBINARY(1000) NOT NULL, address BINARY(20) NOT NULL,
+        origin BINARY(32) NOT NULL, deployed BIGINT UNSIGNED NOT NULL,
         PRIMARY KEY (chain, folded_name))";
 
+const SELECT_ALL: &str =
+    "SELECT name, chain, address, origin, deployed FROM smartviews_tables ORDER BY folded_name";
+const SELECT_ONE: &str = "SELECT name, chain, address, origin, deployed FROM smartviews_tables \
+    WHERE chain = ? AND folded_name = ?";
+
 pub struct Catalog {
-    chain: B256,
+    pub chain: B256,
     cache_key: String,
     place: Place,
 }
@@ -41,6 +47,10 @@ pub struct Listed {
     pub name: String,
     pub chain: B256,
     pub address: Address,
+    /// The table's first head. After a reorg, another table can have the same address.
+    pub origin: B256,
+    /// Counts deployments from 1. Zero if the table was attached.
+    pub deployed: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,7 +87,7 @@ impl Catalog {
         check_version(version)?;
         let catalog = Self { chain, cache_key, place: Place::MySql(mysql) };
         for table in document.tables.iter().filter(|table| table.chain == chain) {
-            catalog.insert(&table.name, table.address).await?;
+            catalog.insert(table.clone(), false).await?;
         }
         Ok(catalog)
     }
@@ -91,39 +101,56 @@ impl Catalog {
         let tables = match &self.place {
             Place::File(_, document) => document.lock().tables.clone(),
             Place::MySql(mysql) => {
-                let rows = sqlx::query(
-                    "SELECT name, chain, address FROM smartviews_tables ORDER BY folded_name",
-                );
-                rows.try_map(listed)
-                    .fetch_all(&mysql.pool)
-                    .await
-                    .map_err(|error| mysql.failure(error))?
+                let rows = sqlx::query(SELECT_ALL).try_map(listed).fetch_all(&mysql.pool);
+                rows.await.map_err(|error| mysql.failure(error))?
             }
         };
         Ok(tables.into_iter().partition(|table| table.chain == self.chain))
     }
 
-    /// Returns false if the name is taken.
-    pub async fn insert(&self, name: &str, address: Address) -> Result<bool> {
+    pub async fn find(&self, name: &str) -> Result<Option<Listed>> {
+        match &self.place {
+            Place::File(_, document) => {
+                let document = document.lock();
+                Ok(document.position(self.chain, name).map(|at| document.tables[at].clone()))
+            }
+            Place::MySql(mysql) => {
+                let row = sqlx::query(SELECT_ONE)
+                    .bind(&self.chain[..])
+                    .bind(fold_case(name).into_bytes());
+                row.try_map(listed)
+                    .fetch_optional(&mysql.pool)
+                    .await
+                    .map_err(|error| mysql.failure(error))
+            }
+        }
+    }
+
+    /// Returns false if the name is taken, unless this `replaces` the table that has it.
+    pub async fn insert(&self, table: Listed, replaces: bool) -> Result<bool> {
         match &self.place {
             Place::File(path, document) => blocking(|| {
                 let mut document = document.lock();
-                let is_taken = |table: &Listed| table.chain == self.chain && table.is_named(name);
-                if document.tables.iter().any(is_taken) {
-                    return Ok(false);
-                }
                 let mut changed = document.clone();
-                changed.tables.push(Listed { name: name.into(), chain: self.chain, address });
+                match document.position(self.chain, &table.name) {
+                    Some(_) if !replaces => return Ok(false),
+                    Some(at) => changed.tables[at] = table,
+                    None => changed.tables.push(table),
+                }
                 changed.write(path)?;
                 *document = changed;
                 Ok(true)
             }),
             Place::MySql(mysql) => {
-                let insert = sqlx::query("INSERT INTO smartviews_tables VALUES (?, ?, ?, ?)")
+                let verb = if replaces { "REPLACE" } else { "INSERT" };
+                let sql = format!("{verb} INTO smartviews_tables VALUES (?, ?, ?, ?, ?, ?)");
+                let insert = sqlx::query(sqlx::AssertSqlSafe(sql))
                     .bind(&self.chain[..])
-                    .bind(fold_case(name).into_bytes())
-                    .bind(name.as_bytes())
-                    .bind(&address[..]);
+                    .bind(fold_case(&table.name).into_bytes())
+                    .bind(table.name.as_bytes())
+                    .bind(&table.address[..])
+                    .bind(&table.origin[..])
+                    .bind(table.deployed);
                 match insert.execute(&mysql.pool).await {
                     Ok(_) => Ok(true),
                     Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(false),
@@ -146,6 +173,8 @@ fn listed(row: MySqlRow) -> sqlx::Result<Listed> {
         name: row.try_get_unchecked(0)?,
         chain: bytes(1)?.try_into().map_err(sqlx::Error::decode)?,
         address: bytes(2)?.try_into().map_err(sqlx::Error::decode)?,
+        origin: bytes(3)?.try_into().map_err(sqlx::Error::decode)?,
+        deployed: row.try_get(4)?,
     })
 }
 
@@ -160,14 +189,14 @@ impl Document {
         Ok(document)
     }
 
-    /// Replaces the file in one step. Only its owner can read it, as it holds the cache key.
+    fn position(&self, chain: B256, name: &str) -> Option<usize> {
+        self.tables.iter().position(|table| table.chain == chain && table.is_named(name))
+    }
+
+    /// Private, as it holds the cache key.
     fn write(&self, path: &Path) -> Result<()> {
-        let folder = path.parent().unwrap_or(path);
-        let file = tempfile::NamedTempFile::new_in(folder)?;
-        serde_json::to_writer_pretty(&file, self).map_err(Error::internal)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map_err(Error::internal)?;
-        Ok(File::open(folder)?.sync_all()?)
+        let json = serde_json::to_vec_pretty(self).map_err(Error::internal)?;
+        files::replace(path, &json, Care::PrivateAndSynced)
     }
 }
 

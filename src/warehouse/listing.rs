@@ -11,9 +11,14 @@ use crate::sql::Query;
 
 /// The most facts that one answer lists, or holds in order to sort.
 const MAX_LISTED_FACTS: u64 = 1_000_000;
+const MAX_LISTED_BYTES: usize = 1 << 30;
 
 /// The outputs of a query without a grouping, and how many facts were read for them.
-pub fn list(ledger: &Ledger, snapshot: &Snapshot, query: &Query) -> Result<(Vec<ArrayRef>, u64)> {
+pub async fn list(
+    ledger: &Ledger,
+    snapshot: &Snapshot,
+    query: &Query,
+) -> Result<(Vec<ArrayRef>, u64)> {
     let total = snapshot.position.facts;
     let end = query.offset.saturating_add(query.limit.unwrap_or(u64::MAX)).min(total);
     // Unordered, only the page itself is read. Ordered, every fact is, and the first `end` are held.
@@ -38,16 +43,23 @@ pub fn list(ledger: &Ledger, snapshot: &Snapshot, query: &Query) -> Result<(Vec<
     let empty = wanted.iter().map(|&at| new_empty_array(&ledger.columns[at].ty.arrow()));
     let mut held = vec![batch_of(empty.collect(), 0)?];
     let joined = |held: &[RecordBatch]| concat_batches(held[0].schema_ref(), held);
+    let (scan, mut held_bytes) = (ledger.scan(first..last, snapshot).await?, 0);
     computing(last - first, || {
-        for chunk in
-            ledger.chunks(first, snapshot)?.iter().take_while(|chunk| chunk.first_fact < last)
-        {
+        for chunk in &scan.chunks {
             query.offset += first.saturating_sub(chunk.first_fact);
-            held.push(ledger.read(chunk, &wanted)?);
+            let facts = scan.read(chunk, &wanted)?;
+            held_bytes += facts.get_array_memory_size();
+            held.push(facts);
             let rows = || held.iter().map(RecordBatch::num_rows).sum::<usize>() as u64;
             if !query.order.is_empty() && held.len().is_multiple_of(16) && rows() > 2 * end {
                 let best = sorted(joined(&held)?.columns(), &query, end as usize)?;
                 held = vec![batch_of(best, end as usize)?];
+                held_bytes = held[0].get_array_memory_size();
+            }
+            if held_bytes > MAX_LISTED_BYTES {
+                return Err(Error::too_large(
+                    "an answer lists at most 1 GiB of facts; ask for fewer",
+                ));
             }
         }
         Ok((arrange(joined(&held)?.columns(), &query)?, last - first))

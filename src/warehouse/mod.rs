@@ -3,7 +3,6 @@
 mod answer;
 mod catalog;
 mod cuboids;
-mod deltas;
 mod listing;
 mod queries;
 mod reports;
@@ -15,16 +14,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use answer::{Answer, AnswerColumn, AsOf, Plan, PlanKind, PlannedView, Timings};
-pub use reports::{CachedView, Health, TableInfo};
+pub use reports::{CachedView, Health, RegisteredView, TableInfo};
+
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
 
 use self::catalog::Catalog;
 use self::cuboids::Cuboids;
 use self::queries::Statements;
 use self::tables::Tables;
-use crate::cache::{MemoryStore, RedisStore, Store, ViewCache};
+use crate::cache::{MemoryStore, RedisStore, Store};
 use crate::chain::{Chain, EmbeddedChain, RpcChain};
 use crate::config::Config;
-use crate::cube::CacheLimits;
 use crate::error::{Error, Result};
 use crate::ingest::Input;
 use crate::ledger::{Ledgers, Written};
@@ -33,6 +34,8 @@ use crate::mysql::MySql;
 use crate::record_log::open_or_create;
 use crate::runtime::blocking;
 
+/// How long closing waits for the chain to take the last records of cached views.
+const REGISTRY_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_IDEMPOTENCY_KEY_BYTES: usize = 1024;
 
 /// Tables on a chain, and answers about them. Clones share one warehouse.
@@ -42,7 +45,8 @@ pub struct Warehouse(Arc<Parts>);
 struct Parts {
     ledgers: Arc<Ledgers>,
     tables: Tables,
-    cuboids: Cuboids,
+    cuboids: Arc<Cuboids>,
+    background: Mutex<JoinSet<()>>,
     statements: Statements,
     mysql: Option<MySql>,
     /// Locked for as long as the data folder is in use.
@@ -72,7 +76,7 @@ impl Warehouse {
         let store: Box<dyn Store> = match config.redis_url() {
             Some(url) => {
                 let secret = config.cache_key.as_ref().map_or(catalog.cache_key(), |key| &key.0);
-                Box::new(RedisStore::new(&url.0, secret, identity)?)
+                Box::new(RedisStore::new(&url.0, secret, identity, chain.info().account)?)
             }
             None => Box::<MemoryStore>::default(),
         };
@@ -80,17 +84,20 @@ impl Warehouse {
             Some(mysql) => Box::new(MySqlMerge::new(mysql)),
             None => Box::new(EmbeddedMerge),
         };
-        let limits =
-            CacheLimits { views: config.max_cached_views(), bytes: config.max_cached_bytes() };
+        let chain_name = alloy::hex::encode(&identity[..8]);
         let ledgers = Arc::new(Ledgers {
             chain,
-            archives: folder.join("archive").join(alloy::hex::encode(&identity[..8])),
+            archives: folder.join("archive").join(&chain_name),
+            rereads_node: config.rereads_node(),
             spool: folder.join("spool"),
             facts_per_transaction: config.records_slice,
         });
+        let usage = folder.join("views").join(chain_name);
+        let cuboids = Arc::new(Cuboids::new(config, ledgers.clone(), store, merge, &usage));
         Ok(Self(Arc::new(Parts {
             tables: Tables::new(ledgers.clone(), catalog),
-            cuboids: Cuboids::new(ViewCache::new(store, limits), merge, config.delta_cost_factor()),
+            background: Mutex::new(cuboids.start()),
+            cuboids,
             statements: Statements::default(),
             ledgers,
             mysql,
@@ -111,13 +118,22 @@ impl Warehouse {
             let rule = format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes");
             return Err(Error::invalid(rule));
         }
-        self.0.tables.get(table).await?.ledger.append(input, idempotency_key).await
+        let adapter = self.0.cuboids.adapter.as_ref();
+        let _busy = adapter.map(|adapter| adapter.busy());
+        let written = self.0.tables.get(table).await?.ledger.append(input, idempotency_key).await?;
+        adapter.iter().for_each(|adapter| adapter.wake());
+        Ok(written)
     }
 
     /// Waits for background work and for every clone to be dropped, after which the data folder can
     /// be opened again. Nothing that was acknowledged is lost without it.
     pub async fn close(self) -> Result<()> {
-        _ = self.0.cuboids.cache.entries().await;
+        let cuboids = &self.0.cuboids;
+        cuboids.settle().await;
+        _ = tokio::time::timeout(REGISTRY_PATIENCE, cuboids.update_registry()).await;
+        let mut background = std::mem::take(&mut *self.0.background.lock());
+        background.shutdown().await;
+        cuboids.frequencies.save();
         let (ledgers, folder_lock) =
             (Arc::downgrade(&self.0.ledgers), self.0.folder_lock.try_clone()?);
         drop(self);

@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::answer::{Answer, AnswerColumn, Plan, PlanKind, Timings, millis_since, timed};
+use super::answer::{Answer, AnswerColumn, Plan, PlanKind, Timings, millis};
 use super::tables::Table;
 use super::{Warehouse, listing};
 use crate::cube::{self, Cuboid};
@@ -17,7 +17,7 @@ use crate::runtime::computing;
 use crate::sql::{Query, Statement};
 
 /// Planning takes longer than answering from a cached view, so plans are kept by their text.
-pub type Statements = RwLock<HashMap<String, Arc<(Arc<Table>, Query)>>>;
+pub type Statements = RwLock<HashMap<String, Arc<(Table, Query)>>>;
 
 const MAX_KEPT_STATEMENTS: usize = 1024;
 const MAX_KEPT_STATEMENT_BYTES: usize = 16 << 10;
@@ -29,8 +29,8 @@ impl Warehouse {
     pub async fn view(&self, table: &str, view: &str) -> Result<Answer> {
         let started = Instant::now();
         let table = self.0.tables.get(table).await?;
-        let template = &table.ledger.template;
-        self.answer(&table, &Query::of_view(&template.view(view)?.query, template)?, started).await
+        let query = &table.views[table.ledger.template.view_position(view)?];
+        self.answer(&table, query.as_ref().map_err(Clone::clone)?, started).await
     }
 
     /// Answers a `SELECT`.
@@ -38,8 +38,8 @@ impl Warehouse {
         let started = Instant::now();
         let kept = self.0.statements.read().get(sql).cloned();
         let planned = match kept {
-            Some(planned) => planned,
-            None => self.plan(sql).await?,
+            Some(planned) if self.still_names(&planned.0).await? => planned,
+            _ => self.plan(sql).await?,
         };
         self.answer(&planned.0, &planned.1, started).await
     }
@@ -53,7 +53,11 @@ impl Warehouse {
         self.answer(&table, &query, started).await
     }
 
-    async fn plan(&self, sql: &str) -> Result<Arc<(Arc<Table>, Query)>> {
+    async fn still_names(&self, table: &Table) -> Result<bool> {
+        Ok(Arc::ptr_eq(&self.0.tables.get(&table.name).await?.ledger, &table.ledger))
+    }
+
+    async fn plan(&self, sql: &str) -> Result<Arc<(Table, Query)>> {
         let statement = Statement::parse(sql)?;
         let table = self.0.tables.get(statement.table()).await?;
         let query = statement.plan(&table.ledger.template)?;
@@ -69,10 +73,13 @@ impl Warehouse {
     }
 
     async fn answer(&self, table: &Table, query: &Query, started: Instant) -> Result<Answer> {
+        let _busy = self.0.cuboids.adapter.as_ref().map(|adapter| adapter.busy());
         let mut timings = Timings::default();
         let mut restarts = 0..MAX_RESTARTS;
         let (snapshot, (arrays, plan)) = loop {
-            let snapshot = timed(&mut timings.chain_ms, table.ledger.snapshot()).await?;
+            let asked = Instant::now();
+            let snapshot = table.ledger.snapshot().await?;
+            timings.add_chain_time(asked.elapsed());
             match self.run(table, &snapshot, query, &mut timings).await {
                 Err(_) if table.ledger.is_outdated(&snapshot) && restarts.next().is_some() => {}
                 outcome => break (snapshot, outcome?),
@@ -81,7 +88,7 @@ impl Warehouse {
         let columns = std::iter::zip(query.headings.clone(), arrays)
             .map(|((name, ty), values)| AnswerColumn { name, ty, values })
             .collect();
-        timings.total_ms = millis_since(started);
+        timings.total_ms = millis(started.elapsed());
         tracing::debug!(?plan, ?timings, "answered");
         Ok(Answer { columns, as_of: table.as_of(&snapshot), plan, timings })
     }
@@ -95,20 +102,23 @@ impl Warehouse {
     ) -> Result<(Vec<ArrayRef>, Plan)> {
         let (cuboids, columns) = (&self.0.cuboids, &table.ledger.columns);
         let Some(grouping) = &query.grouping else {
-            let listing = async { listing::list(&table.ledger, snapshot, query) };
-            let (arrays, delta_facts) = timed(&mut timings.chain_ms, listing).await?;
+            let (started, factor) = (Instant::now(), cuboids.factor());
+            let (arrays, delta_facts) = listing::list(&table.ledger, snapshot, query).await?;
+            timings.add_chain_time(started.elapsed());
             let plan = Plan {
                 table: table.name.clone(),
                 source: "facts",
                 kind: PlanKind::FromFacts,
                 view: None,
                 delta_facts,
-                cost: cuboids.factor * delta_facts as f64,
+                delta_cost_factor: factor,
+                cost: cube::cost(factor, delta_facts, 0),
                 engine: None,
             };
             return Ok((arrays, plan));
         };
         let cuboid = Cuboid::of(grouping, columns);
+        cuboid.check_width()?;
         let (rows, plan) = cuboids.get(table, snapshot, &cuboid, timings).await?;
         let arrays = computing(rows.num_rows() as u64, || {
             listing::arrange(&cube::finish(&cuboid, &rows, grouping, columns)?, query)

@@ -3,10 +3,9 @@
 use alloy::primitives::{Address, B256};
 use serde::Serialize;
 
-use super::cuboids::dimension_names;
 use super::tables::Table;
 use super::{AsOf, Warehouse};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{SkippedCommit, Snapshot};
 use crate::schema::Column;
 
@@ -23,6 +22,10 @@ pub struct Health {
     pub cache: &'static str,
     /// Why the cache is down, if it is. Answers then come from the facts.
     pub cache_error: Option<String>,
+    /// `a` in the cost function, as it is now.
+    pub delta_cost_factor: f64,
+    /// How many facts have been read to prepare views that nobody was waiting for.
+    pub background_facts: u64,
     /// `embedded` or `mysql`.
     pub merge: &'static str,
 }
@@ -37,7 +40,7 @@ pub struct TableInfo {
     pub address: Address,
     /// Its columns, without the system columns.
     pub columns: Vec<Column>,
-    /// Its named views, as the template has them.
+    /// Its named views, as the template has them but with today's frequencies.
     pub views: serde_json::Value,
     /// How many facts it has.
     pub facts: u64,
@@ -68,6 +71,25 @@ pub struct CachedView {
     pub bytes: u64,
 }
 
+/// A cached view's record in its table's contract.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegisteredView {
+    /// The cache entry's id.
+    pub key: B256,
+    /// Hashes the entry and its rows.
+    pub digest: B256,
+    /// The account that vouches for it.
+    pub registrar: Address,
+    /// When it was recorded, in seconds since 1970.
+    pub time: u64,
+    /// How many facts it covers.
+    pub facts: u64,
+    /// The size of its groups.
+    pub bytes: u64,
+    /// Its dimensions, as the JSON `{"fields": [...]}`.
+    pub columns: String,
+}
+
 impl Warehouse {
     /// Fails, naming the service, if queries cannot be answered.
     pub async fn health(&self) -> Result<Health> {
@@ -80,35 +102,37 @@ impl Warehouse {
             account: chain.info().account,
             cache: cuboids.cache.kind(),
             cache_error: cache.err().map(|error| error.message),
+            delta_cost_factor: cuboids.factor(),
+            background_facts: cuboids.adapter.as_ref().map_or(0, |adapter| adapter.facts_read()),
             merge: cuboids.merge.kind(),
         })
     }
 
-    /// Describes every table.
+    /// Describes every table that the chain still has.
     pub async fn tables(&self) -> Result<Vec<TableInfo>> {
-        let tables = self.0.tables.all().await?;
-        futures::future::try_join_all(tables.iter().map(|table| table.info())).await
+        let (listed, _) = self.0.tables.catalog.list().await?;
+        let describe =
+            |listed| async { self.describe(&self.0.tables.open_listed(listed).await?).await };
+        let mut tables = futures::future::join_all(listed.into_iter().map(describe)).await;
+        tables.retain(|table| !matches!(table, Err(Error { kind: ErrorKind::Gone, .. })));
+        tables.into_iter().collect()
     }
 
     /// Describes one table.
     pub async fn table(&self, name: &str) -> Result<TableInfo> {
-        self.0.tables.get(name).await?.info().await
+        self.describe(&self.0.tables.get(name).await?).await
     }
 
-    /// The cached views, in the order in which they would be evicted.
+    /// The cached views, oldest first.
     pub async fn cached_views(&self) -> Result<Vec<CachedView>> {
-        let (tables, entries) = (self.0.tables.all().await?, self.0.cuboids.cache.entries().await?);
+        self.0.cuboids.settle().await;
+        let ((tables, _), entries) =
+            (self.0.tables.catalog.list().await?, self.0.cuboids.cache.entries().await?);
         let described = entries.iter().filter_map(|entry| {
-            let Table { name, ledger } =
-                &**tables.iter().find(|table| table.ledger.address == entry.table)?;
-            let measures =
-                entry.cuboid.states.iter().map(|state| state.measure().name(&ledger.columns));
-            let mut measures: Vec<_> = measures.collect();
-            measures.dedup();
             Some(CachedView {
-                table: name.clone(),
-                dimensions: dimension_names(&entry.cuboid, ledger),
-                measures,
+                table: tables.iter().find(|table| table.address == entry.table)?.name.clone(),
+                dimensions: entry.dimensions.clone(),
+                measures: entry.measures.clone(),
                 facts: entry.facts,
                 head: entry.head,
                 rows: entry.rows,
@@ -120,27 +144,56 @@ impl Warehouse {
 
     /// Drops every cached view, and returns how many there were.
     pub async fn clear_cache(&self) -> Result<usize> {
-        self.0.cuboids.cache.clear().await
+        self.0.cuboids.clear(None).await
+    }
+
+    /// The record with this id, counted from 0, or `None` once it has been struck off. Records that
+    /// are waiting for their batch are sent first.
+    pub async fn registered_view(&self, table: &str, id: u64) -> Result<Option<RegisteredView>> {
+        let (address, cuboids) = (self.0.tables.get(table).await?.ledger.address, &self.0.cuboids);
+        cuboids.settle().await;
+        cuboids.update_registry().await;
+        let view =
+            self.0.ledgers.registered_view(address, id).await.map_err(|error| {
+                match error.kind {
+                    ErrorKind::NotFound if !cuboids.has_registry() => {
+                        error.within("`viewRegistry` is off")
+                    }
+                    _ => error,
+                }
+            })?;
+        Ok((!view.registrar.is_zero()).then_some(RegisteredView {
+            key: view.key,
+            digest: view.digest,
+            registrar: view.registrar,
+            time: view.time,
+            facts: view.position,
+            bytes: view.size,
+            columns: view.columns,
+        }))
+    }
+
+    pub(super) async fn describe(&self, table: &Table) -> Result<TableInfo> {
+        let ledger = &table.ledger;
+        let snapshot = ledger.snapshot().await?;
+        let mut views = ledger.template.to_json()["views"].take();
+        for (at, frequency) in self.0.cuboids.frequencies.of_views(table).into_iter().enumerate() {
+            views[at]["frequency"] = frequency.into();
+        }
+        Ok(TableInfo {
+            name: table.name.clone(),
+            address: ledger.address,
+            columns: ledger.template.columns.clone(),
+            views,
+            facts: snapshot.position.facts,
+            block: snapshot.block,
+            head: snapshot.position.head,
+            skipped_commits: ledger.skipped(&snapshot),
+        })
     }
 }
 
 impl Table {
-    pub(super) async fn info(&self) -> Result<TableInfo> {
-        let ledger = &self.ledger;
-        let snapshot = ledger.snapshot().await?;
-        let AsOf { table, facts, block, head, .. } = self.as_of(&snapshot);
-        Ok(TableInfo {
-            name: table,
-            address: ledger.address,
-            columns: ledger.template.columns.clone(),
-            views: ledger.template.to_json()["views"].take(),
-            facts,
-            block,
-            head,
-            skipped_commits: ledger.skipped(&snapshot),
-        })
-    }
-
     pub(super) fn as_of(&self, Snapshot { position, block, .. }: &Snapshot) -> AsOf {
         AsOf {
             table: self.name.clone(),

@@ -2,31 +2,36 @@
 
 use std::sync::Arc;
 
-use alloy::primitives::Address;
+use alloy::primitives::{Address, B256};
 use foldhash::HashMap;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::catalog::{Catalog, Listed};
 use super::{TableInfo, Warehouse};
+use crate::cube::Cuboid;
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::ledger::{Ledger, Ledgers};
-use crate::schema::{Template, fold_case};
+use crate::schema::{Template, View};
 use crate::sql::Query;
 
+/// A ledger's address and origin.
+pub type Identity = (Address, B256);
+
 /// A ledger under a name. One ledger may have several.
+#[derive(Clone)]
 pub struct Table {
     pub name: String,
     pub ledger: Arc<Ledger>,
+    /// The template's views, planned. Another client may have deployed one that does not plan.
+    pub views: Arc<[Result<Query>]>,
 }
 
 pub struct Tables {
     shared: Arc<Ledgers>,
-    catalog: Catalog,
-    /// By folded name. A name never changes its meaning, so nothing here goes stale.
-    named: RwLock<HashMap<String, Arc<Table>>>,
+    pub catalog: Catalog,
     /// Opened on first use, so that one table's trouble is not every table's.
-    ledgers: Mutex<HashMap<Address, Arc<OnceCell<Arc<Ledger>>>>>,
+    opened: Mutex<HashMap<Identity, Arc<OnceCell<Table>>>>,
     /// Keeps two requests from both paying to deploy one name.
     deploying: tokio::sync::Mutex<()>,
 }
@@ -34,24 +39,35 @@ pub struct Tables {
 impl Warehouse {
     /// Deploys a table's contract. The flag is false if that very table was already there.
     pub async fn deploy(&self, template: &Template) -> Result<(TableInfo, bool)> {
-        for view in &template.views {
-            let context = format!("bad template: view {}", quoted(&view.name));
-            Query::of_view(&view.query, template).map_err(|error| error.within(context))?;
-        }
         let tables = &self.0.tables;
         let _turn = tables.deploying.lock().await;
+        let earlier = tables.catalog.find(&template.name).await?;
         let mut created = false;
-        if tables.find(&template.name).await?.is_err() {
-            let address = Ledger::deploy(&tables.shared, template).await?;
-            let unlisted = format!("the table was deployed at {address:#x}, but not listed");
-            let inserted = tables.catalog.insert(&template.name, address).await;
-            created = inserted.map_err(|error| error.within(unlisted))?;
+        if tables.is_free(earlier.as_ref()).await? {
+            created = tables.deploy(template, earlier.is_some()).await?;
         }
         let table = tables.get(&template.name).await?;
         if table.ledger.template != *template {
             return Err(name_taken(&table));
         }
-        Ok((table.info().await?, created))
+        Ok((self.describe(&table).await?, created))
+    }
+
+    /// Deploys a new, empty table, which takes over the name. Also returns the address of the table
+    /// that had it, which is still on the chain and can be attached under another.
+    pub async fn redeploy(&self, template: &Template) -> Result<(TableInfo, Option<Address>)> {
+        let tables = &self.0.tables;
+        let _turn = tables.deploying.lock().await;
+        let earlier = tables.catalog.find(&template.name).await?.map(|table| table.address);
+        tables.deploy(template, true).await?;
+        if let Some(address) = earlier {
+            tracing::info!(
+                "{} is now a new table; the earlier one is at {address:#x}",
+                template.name
+            );
+            _ = self.0.cuboids.clear(earlier).await;
+        }
+        Ok((self.table(&template.name).await?, earlier))
     }
 
     /// Takes up a table that is on the chain, under its template's name unless another is given.
@@ -59,15 +75,25 @@ impl Warehouse {
     pub async fn attach(&self, address: Address, name: Option<&str>) -> Result<(TableInfo, bool)> {
         name.map(Template::check_name).transpose()?;
         let tables = &self.0.tables;
-        let ledger = tables.ledger(address).await?;
+        let origin = Ledger::identify(&tables.shared, address).await?;
+        let ledger = tables.open(address, origin).await?.ledger;
         ledger.snapshot().await?;
         let name = name.unwrap_or(&ledger.template.name);
-        let created = tables.catalog.insert(name, address).await?;
+        let earlier = tables.catalog.find(name).await?;
+        let replaces = earlier.is_some() && tables.is_free(earlier.as_ref()).await?;
+        let listed =
+            Listed { name: name.into(), chain: tables.catalog.chain, address, origin, deployed: 0 };
+        let created = tables.catalog.insert(listed, replaces).await?;
         let table = tables.get(name).await?;
-        if table.ledger.address != address {
+        if !Arc::ptr_eq(&table.ledger, &ledger) {
             return Err(name_taken(&table));
         }
-        Ok((table.info().await?, created))
+        Ok((self.describe(&table).await?, created))
+    }
+
+    /// The name of the table that was deployed last. Attaching one does not count.
+    pub async fn last_deployed(&self) -> Result<Option<String>> {
+        Ok(self.0.tables.last_deployed().await?.map(|table| table.name))
     }
 }
 
@@ -76,30 +102,79 @@ fn name_taken(table: &Table) -> Error {
     Error::new(ErrorKind::Conflict, format!("another table, at {address:#x}, is named {name}"))
 }
 
+impl Table {
+    pub fn identity(&self) -> Identity {
+        (self.ledger.address, self.ledger.origin)
+    }
+
+    /// Each view's cuboid, unless it lists facts, and the frequency that its template gives it.
+    pub fn view_frequencies(&self) -> impl Iterator<Item = (Option<Cuboid>, u64)> {
+        std::iter::zip(&*self.views, &self.ledger.template.views).map(|(query, view)| {
+            let grouping = query.as_ref().ok().and_then(|query| query.grouping.as_ref());
+            (
+                grouping.map(|each| Cuboid::of(each, &self.ledger.columns)),
+                view.frequency.unwrap_or(0),
+            )
+        })
+    }
+}
+
 impl Tables {
     pub fn new(shared: Arc<Ledgers>, catalog: Catalog) -> Self {
-        let (named, ledgers, deploying) = Default::default();
-        Self { shared, catalog, named, ledgers, deploying }
+        Self { shared, catalog, opened: Mutex::default(), deploying: tokio::sync::Mutex::default() }
     }
 
-    pub async fn get(&self, name: &str) -> Result<Arc<Table>> {
-        if let Some(table) = self.named.read().get(&fold_case(name)) {
-            return Ok(table.clone());
+    /// Asks the catalog every time, since another server may have given the name to a new table.
+    pub async fn get(&self, name: &str) -> Result<Table> {
+        match self.catalog.find(name).await? {
+            Some(listed) => self.open_listed(listed).await,
+            None => Err(self.not_found(name).await?),
         }
-        self.open(self.find(name).await??).await
     }
 
-    pub async fn all(&self) -> Result<Vec<Arc<Table>>> {
-        let (listed, _) = self.catalog.list().await?;
-        futures::future::try_join_all(listed.into_iter().map(|table| self.open(table))).await
+    pub async fn open_listed(&self, Listed { name, address, origin, .. }: Listed) -> Result<Table> {
+        Ok(Table { name, ..self.open(address, origin).await? })
     }
 
-    /// The inner error says that no table has the name.
-    async fn find(&self, name: &str) -> Result<Result<Listed>> {
+    /// Returns false if the name was taken meanwhile.
+    async fn deploy(&self, template: &Template, replaces: bool) -> Result<bool> {
+        for view in &template.views {
+            let context = format!("bad template: view {}", quoted(&view.name));
+            Query::of_view(&view.query, template).map_err(|error| error.within(context))?;
+        }
+        let address = Ledger::deploy(&self.shared, template).await?;
+        let listing = async {
+            let origin = Ledger::identify(&self.shared, address).await?;
+            let deployed = self.last_deployed().await?.map_or(0, |last| last.deployed) + 1;
+            let listed = Listed {
+                name: template.name.clone(),
+                chain: self.catalog.chain,
+                address,
+                origin,
+                deployed,
+            };
+            self.catalog.insert(listed, replaces).await
+        };
+        let unlisted = format!("the table was deployed at {address:#x}, but not listed");
+        listing.await.map_err(|error| error.within(unlisted))
+    }
+
+    async fn last_deployed(&self) -> Result<Option<Listed>> {
+        let (tables, _) = self.catalog.list().await?;
+        Ok(tables.into_iter().filter(|table| table.deployed > 0).max_by_key(|table| table.deployed))
+    }
+
+    /// Whether a name has no table, or only one that the chain has lost.
+    async fn is_free(&self, holder: Option<&Listed>) -> Result<bool> {
+        let Some(holder) = holder else { return Ok(true) };
+        match async { self.open_listed(holder.clone()).await?.ledger.snapshot().await }.await {
+            Err(error) if error.kind == ErrorKind::Gone => Ok(true),
+            outcome => outcome.map(|_| false),
+        }
+    }
+
+    async fn not_found(&self, name: &str) -> Result<Error> {
         let (here, elsewhere) = self.catalog.list().await?;
-        if let Some(table) = here.iter().find(|table| table.is_named(name)) {
-            return Ok(Ok(table.clone()));
-        }
         let known: Vec<_> = here.iter().map(|table| table.name.as_str()).collect();
         let hint = if elsewhere.iter().any(|table| table.is_named(name)) {
             "the one of that name is on another chain: the node was reset or replaced".into()
@@ -108,28 +183,17 @@ impl Tables {
         } else {
             format!("the tables are: {}", known.join(", "))
         };
-        Ok(Err(Error::new(
-            ErrorKind::NotFound,
-            format!("no table is named {}; {hint}", quoted(name)),
-        )))
+        Ok(Error::new(ErrorKind::NotFound, format!("no table is named {}; {hint}", quoted(name))))
     }
 
-    async fn open(&self, Listed { name, address, .. }: Listed) -> Result<Arc<Table>> {
-        // The catalog vouches for the address, so whatever is wrong with it is the node's doing.
-        let ledger = self.ledger(address).await.map_err(|error| match error.kind {
-            ErrorKind::Invalid => {
-                Error::service(format!("the chain node may have been reset: {error}"))
-            }
-            _ => error,
-        })?;
-        let table = Arc::new(Table { name, ledger });
-        self.named.write().insert(fold_case(&table.name), table.clone());
-        Ok(table)
-    }
-
-    async fn ledger(&self, address: Address) -> Result<Arc<Ledger>> {
-        let cell = self.ledgers.lock().entry(address).or_default().clone();
-        let open = || async { Ledger::open(self.shared.clone(), address).await.map(Arc::new) };
+    async fn open(&self, address: Address, origin: B256) -> Result<Table> {
+        let cell = self.opened.lock().entry((address, origin)).or_default().clone();
+        let open = || async {
+            let ledger = Ledger::open(self.shared.clone(), address, origin).await?;
+            let plan = |view: &View| Query::of_view(&view.query, &ledger.template);
+            let views = ledger.template.views.iter().map(plan).collect();
+            Ok(Table { name: ledger.template.name.clone(), ledger: Arc::new(ledger), views })
+        };
         cell.get_or_try_init(open).await.cloned()
     }
 }

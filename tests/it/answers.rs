@@ -183,28 +183,3 @@ async fn on_anvil_redis_and_mysql() {
     let services = ["anvil", "redis", "mariadb"].map(|kind| Service::start(kind, &[]));
     every_case(&Fixture::on(&services.each_ref(), json!({})).await, "mysql").await;
 }
-
-#[tokio::test]
-async fn the_cache_keeps_to_its_limits() {
-    let dimensions = async |settings| {
-        let warehouse = Fixture::on(&[], settings).await;
-        warehouse.create("t", &["id:int", "n:bigint", "none:int"]).await;
-        warehouse.csv("t", &crate::support::numbered_csv(0..1000)).await;
-        for column in ["id", "n", "none"] {
-            warehouse.rows(&format!("SELECT {column}, count(*) FROM t GROUP BY 1")).await;
-            warehouse.cached_views().await.unwrap();
-        }
-        warehouse
-            .cached_views()
-            .await
-            .unwrap()
-            .into_iter()
-            .flat_map(|view| view.dimensions)
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(dimensions(json!({})).await, ["id", "n", "none"]);
-    assert_eq!(dimensions(json!({ "maxCacheSize": 2 })).await, ["n", "none"]);
-    // The view by `n` takes 16,000 bytes, and the one by `id` 12,000.
-    assert_eq!(dimensions(json!({ "maxCacheSizeInKB": 14 })).await, ["id", "none"]);
-    assert_eq!(dimensions(json!({ "cacheEnabled": false })).await, [""; 0]);
-}

@@ -10,7 +10,7 @@ use smartviews::{Config, ErrorKind, Format, Warehouse};
 
 use crate::support::{
     Fixture, Reply, Server, Service, assert_mentions, lines, numbered_csv, numbered_totals, parsed,
-    template,
+    settings, template,
 };
 
 const TOTALS: &str = "SELECT count(*), sum(n) FROM t";
@@ -75,10 +75,10 @@ async fn an_address_is_enough_to_recover_schema_views_and_facts() {
 #[tokio::test(flavor = "multi_thread")]
 async fn servers_that_race_for_a_key_land_it_once() {
     let anvil = Service::start("anvil", &[]);
-    let first = Server::start(&anvil.settings(), &[]);
+    let first = Server::start(&settings(&[&anvil], json!({})), &[]);
     // The second account of anvil's well-known test mnemonic.
     let key = "0x59c6995e998f97a5a0044966f0945389dc9e86dae88c7a8412f4603b6b78690d";
-    let second = Server::start(&anvil.settings(), &[("SMARTVIEWS_PRIVATE_KEY", key)]);
+    let second = Server::start(&settings(&[&anvil], json!({})), &[("SMARTVIEWS_PRIVATE_KEY", key)]);
     let address =
         first.post("/api/tables", &template("t", &KEYED)).await.expect(201)["address"].take();
     second.post("/api/tables", &json!({ "address": address })).await.expect(201);
@@ -129,9 +129,9 @@ async fn every_transaction_fits_the_size_limit() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_node_that_meddles_with_logs_gives_the_right_answer_or_an_error() {
     let anvil = Service::start("anvil", &[]);
-    let (settings, meddler) = proxy(&anvil).await;
+    let (through_proxy, meddler) = proxy(&anvil).await;
     let (writer, reader) =
-        (Fixture::on(&[&anvil], json!({})).await, Fixture::on(&[], settings).await);
+        (Fixture::on(&[&anvil], json!({})).await, Fixture::on(&[], through_proxy).await);
     reader.attach(writer.create("t", &KEYED).await, None).await.unwrap();
     let alter = |logs: &mut Vec<Value>| {
         for data in logs.iter_mut().map(|log| &mut log["data"]) {
@@ -208,7 +208,103 @@ async fn a_node_that_is_down_or_reset_is_an_error_and_never_a_cached_answer() {
         assert_eq!(error.kind, ErrorKind::Service);
         assert_mentions(error, &["chain node", &anvil.url()]);
     }
+    // Two anvils that start in one second have the same first block.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     anvil.restart();
+    assert_mentions(warehouse.health().await.unwrap_err(), &["reset"]);
     assert_mentions(warehouse.sql(TOTALS).await.unwrap_err(), &["reset"]);
     assert_mentions(warehouse.restart().await.sql(TOTALS).await.unwrap_err(), &["reset"]);
+}
+
+#[tokio::test]
+async fn a_shorter_branch_is_followed_once_it_contradicts_what_was_seen() {
+    let anvil = Service::start("anvil", &[]);
+    let warehouse = Fixture::on(&[&anvil], json!({})).await;
+    warehouse.create("t", &KEYED).await;
+    let fork = call(&anvil, "evm_snapshot", json!([])).await;
+    for id in 0..4 {
+        warehouse.csv("t", &numbered_csv(id..id + 1)).await;
+    }
+    call(&anvil, "evm_revert", json!([fork])).await;
+    assert_mentions(warehouse.sql(TOTALS).await.unwrap_err(), &["behind"]);
+    call(&anvil, "evm_mine", json!([])).await;
+    assert_eq!(warehouse.csv("t", &numbered_csv(0..1)).await.facts, 1);
+}
+
+#[tokio::test]
+async fn a_name_does_not_pass_to_the_table_that_gets_its_address_after_a_reorg() {
+    let anvil = Service::start("anvil", &[]);
+    let mut warehouse = Fixture::on(&[&anvil], json!({})).await;
+    let fork = call(&anvil, "evm_snapshot", json!([])).await;
+    let address = warehouse.create("undone", &["n:int"]).await;
+    call(&anvil, "evm_revert", json!([fork])).await;
+    assert_eq!(warehouse.create("other", &["n:int", "m:int"]).await, address);
+    for _ in 0..2 {
+        assert_eq!(
+            warehouse.load("undone", Format::Csv, "n\n1").await.unwrap_err().kind,
+            ErrorKind::Gone
+        );
+        let tables = warehouse.tables().await.unwrap();
+        assert_eq!(
+            Vec::from_iter(tables.iter().map(|table| (&*table.name, table.facts))),
+            [("other", 0)]
+        );
+        warehouse = warehouse.restart().await;
+    }
+    assert_ne!(warehouse.create("undone", &["n:int"]).await, address);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn servers_that_share_an_account_take_turns_at_its_nonces() {
+    let anvil = Service::start("anvil", &[]);
+    let servers =
+        [Fixture::on(&[&anvil], json!({})).await, Fixture::on(&[&anvil], json!({})).await];
+    servers[1]
+        .attach(servers[0].create("t", &["id:bigint", "n:bigint"]).await, None)
+        .await
+        .unwrap();
+    for id in (0..100).step_by(2) {
+        let [one, other] = [id, id + 1].map(|id| numbered_csv(id..id + 1));
+        tokio::join!(servers[0].csv("t", &one), servers[1].csv("t", &other));
+    }
+    assert_eq!(servers[0].rows(TOTALS).await, numbered_totals(0..100));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_load_lands_while_another_server_keeps_writing() {
+    let anvil = Service::start("anvil", &[]);
+    let (loader, rival) =
+        (Fixture::on(&[&anvil], json!({})).await, Fixture::on(&[&anvil], json!({})).await);
+    rival.attach(loader.create("t", &["id:text!", "n:bigint"]).await, None).await.unwrap();
+    let load = {
+        let (loader, input) =
+            (loader.clone(), smartviews::Input::bytes(Format::Csv, numbered_csv(0..20_000)));
+        tokio::spawn(async move { loader.append("t", &input, None).await })
+    };
+    let mut next = 20_000;
+    while !load.is_finished() {
+        rival.csv("t", &numbered_csv(next..next + 1)).await;
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        next += 1;
+    }
+    load.await.unwrap().unwrap();
+    assert_eq!(rival.rows(TOTALS).await, numbered_totals(0..next));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_the_archive_every_delta_comes_from_the_node() {
+    let anvil = Service::start("anvil", &[]);
+    let (mut through_proxy, meddler) = proxy(&anvil).await;
+    through_proxy["cacheEnabled"] = false.into();
+    for archive in [true, false] {
+        through_proxy["archive"] = archive.into();
+        *meddler.lock() = Box::new(|_, _| ());
+        let warehouse = Fixture::on(&[], through_proxy.clone()).await;
+        warehouse.create("t", &KEYED).await;
+        warehouse.csv("t", &numbered_csv(0..30_000)).await;
+        warehouse.csv("t", &numbered_csv(30_000..30_001)).await;
+        assert_eq!(warehouse.rows(TOTALS).await, numbered_totals(0..30_001));
+        *meddler.lock() = Box::new(|_, reply| _ = reply["result"].as_array_mut().map(Vec::clear));
+        assert_eq!(warehouse.sql(TOTALS).await.is_ok(), archive);
+    }
 }

@@ -24,7 +24,7 @@ fn with_cars() -> Server {
         ("bad.json", r#"[{"id": 3, "brand": "Dune"}, {"id": 4}]"#),
     ];
     for (name, text) in files {
-        std::fs::write(server.folder.path().join(name), text).unwrap();
+        server.write(name, text);
     }
     assert_mentions(run(&server, &["deploy", "cars.json"]).unwrap(), &["cars", "0x"]);
     server
@@ -64,7 +64,7 @@ fn from_template_to_answer() {
 #[test]
 fn a_failure_exits_with_its_cause() {
     let server = with_cars();
-    std::fs::write(server.folder.path().join("typo.json"), r#"{"redisPotr": 1}"#).unwrap();
+    server.write("typo.json", r#"{"redisPotr": 1}"#);
     let cases: [(&[&str], &[&str]); 8] = [
         (&["load", "cars", "bad.json"], &["bad.json", "row 2", "brand"]),
         (&["load", "cars", "one.csv"], &["one.csv", "ambiguous", "decimal"]),

@@ -237,7 +237,7 @@ async fn only_writers_write_and_only_the_owner_chooses_them() {
             "NotWriter",
         ),
         (
-            send(&other, "updateViews", (Token::Array(Vec::new()), Vec::<U256>::new())).await,
+            send(&other, "updateViews", (Token::Array(Vec::new()), no_claims.clone())).await,
             "NotWriter",
         ),
         (send(&other, "setWriter", (second, true)).await, "NotOwner"),

@@ -57,7 +57,8 @@ async fn from_template_to_answer(server: &Server, [chain, cache, merge]: [&str; 
         "columns": [{ "name": "port", "type": "text" }, { "name": "sum_value", "type": "decimal(38,2)" }],
         "rows": [["Piraeus", "1200.50"], [null, "7.00"]],
         "asOf": [{ "table": "shipments", "facts": 3, "block": 4, "head": table["head"] }],
-        "plan": [{ "table": "shipments", "source": "view", "kind": "plus-deltas", "deltaFacts": 2, "cost": 901,
+        "plan": [{ "table": "shipments", "source": "view", "kind": "plus-deltas", "deltaFacts": 2,
+                   "deltaCostFactor": 450, "cost": 901,
                    "view": { "dimensions": ["port"], "rows": 1, "facts": 1 }, "engine": merge }],
         "timings": answer["timings"],
     });
@@ -82,8 +83,11 @@ async fn from_template_to_answer(server: &Server, [chain, cache, merge]: [&str; 
 
 #[tokio::test]
 async fn with_no_service() {
-    from_template_to_answer(&Server::start(&json!({}), &[]), ["embedded", "memory", "embedded"])
-        .await;
+    from_template_to_answer(
+        &Server::start(&settings(&[], json!({})), &[]),
+        ["embedded", "memory", "embedded"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -177,6 +181,7 @@ async fn a_web_page_cannot_drive_the_server() {
         ("origin", "null", 403),
         ("sec-fetch-site", "cross-site", 403),
         ("sec-fetch-site", "same-site", 403),
+        ("referer", "http://example.invalid/page", 403),
         ("host", "localhost:3000", 200),
         ("origin", &server.url, 200),
         ("sec-fetch-site", "same-origin", 200),

@@ -1,5 +1,6 @@
 //! Tests through the library and the binary, on real services. One binary keeps linking short.
 
+mod adaptive;
 mod answers;
 mod chains;
 mod cli;
@@ -8,7 +9,10 @@ mod durability;
 mod http;
 mod model;
 mod mysql_faults;
+mod original;
+mod policies;
 mod redis_faults;
+mod registry;
 mod sql;
 mod support;
 mod templates;

@@ -10,8 +10,6 @@ use crate::support::{Fixture, Service, assert_mentions, lines, numbered_csv};
 const FACTS: u64 = 100_000;
 const BY_ID: &str = "SELECT id, max(n) FROM t GROUP BY id";
 
-type Field = (Vec<u8>, Vec<u8>);
-
 struct Cached {
     redis: Service,
     warehouse: Fixture,
@@ -49,13 +47,15 @@ impl Cached {
         redis::Client::open(self.redis.url()).unwrap().get_connection().unwrap()
     }
 
-    /// The one key that matches, and its fields.
-    fn hash(&self, pattern: &str) -> (String, Vec<Field>) {
-        let [key]: [String; 1] =
-            self.connection().keys::<_, Vec<_>>(pattern).unwrap().try_into().unwrap();
-        let fields = self.connection().hgetall(&key).unwrap();
-        (key, fields)
+    fn keys(&self, pattern: &str) -> Vec<String> {
+        self.connection().keys(pattern).unwrap()
     }
+}
+
+fn flipped(mut bytes: Vec<u8>) -> Vec<u8> {
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    bytes
 }
 
 #[tokio::test]
@@ -81,18 +81,40 @@ async fn flushed_restarted_or_down() {
 #[tokio::test]
 async fn a_view_that_lost_a_part_or_was_altered() {
     let cached = Cached::new().await;
-    let (key, parts) = cached.hash("*:view:*");
+    let (mut redis, parts) = (cached.connection(), cached.keys("*:view:*"));
     assert!(parts.len() > 1);
-    cached.connection().hdel::<_, _, ()>(key, &parts[1].0).unwrap();
+    redis.del::<_, ()>(&parts[1]).unwrap();
     cached.recovers().await;
 
-    for pattern in ["*:view:*", "*:table:*"] {
-        let (key, mut fields) = cached.hash(pattern);
-        let (field, mut bytes) = fields.remove(0);
-        let middle = bytes.len() / 2;
-        bytes[middle] ^= 1;
-        cached.connection().hset::<_, _, _, ()>(key, field, bytes).unwrap();
-        cached.recovers().await;
+    let altered = flipped(redis.get(&parts[0]).unwrap());
+    redis.set::<_, _, ()>(&parts[0], altered).unwrap();
+    cached.recovers().await;
+
+    let index = cached.keys("*:table:*").remove(0);
+    let (field, entry): (Vec<u8>, _) = redis.hgetall::<_, Vec<_>>(&index).unwrap().remove(0);
+    redis.hset::<_, _, _, ()>(index, field, flipped(entry)).unwrap();
+    cached.recovers().await;
+}
+
+#[tokio::test]
+async fn a_view_is_split_over_as_many_values_as_configured() {
+    let redis = Service::start("redis", &[]);
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
+    let cases = [
+        (json!({ "autoCacheSlice": "manual", "cacheSlice": 400 }), 3),
+        (json!({ "autoCacheSlice": "auto", "cacheSlice": 400 }), 1),
+        (json!({ "autoCacheSlice": "auto", "maxGbSize": 5000 }), 5),
+    ];
+    for (settings, parts) in cases {
+        let warehouse = Fixture::on(&[&redis], settings).await;
+        warehouse.create("t", &["id:bigint", "n:bigint"]).await;
+        warehouse.csv("t", &numbered_csv(0..1000)).await;
+        let rows = warehouse.rows(BY_ID).await;
+        warehouse.cached_views().await.unwrap();
+        assert_eq!(connection.keys::<_, Vec<String>>("*:view:*").unwrap().len(), parts);
+        let again = warehouse.sql(BY_ID).await.unwrap();
+        assert!(again.plan.kind == PlanKind::ExactHit && lines(&again) == rows);
+        warehouse.clear_cache().await.unwrap();
     }
 }
 

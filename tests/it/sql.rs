@@ -34,6 +34,18 @@ async fn columns_order_and_paging_are_as_asked() {
         ("SELECT * FROM sales LIMIT 2 OFFSET 2", "Port Value; - 2; b 3"),
         ("SELECT _id FROM sales ORDER BY value DESC NULLS LAST LIMIT 2 OFFSET 1", "_id; 3; 2"),
         ("SELECT port FROM sales OFFSET 99", "Port"),
+        (
+            "SELECT port, sum(value) FROM sales GROUP BY port, 1, sales.port ORDER BY 1",
+            "Port sum_Value; a 5; b 4; - 2",
+        ),
+        (
+            "SELECT port, port AS p, count(*) FROM sales GROUP BY 1, 2 ORDER BY 1",
+            "Port p count; a a 2; b b 2; - - 1",
+        ),
+        (
+            "SELECT DISTINCT port, port AS interval FROM sales ORDER BY 2 LIMIT 1",
+            "Port interval; a a",
+        ),
     ];
     for (sql, expected) in cases {
         let answer = warehouse.sql(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
@@ -95,9 +107,12 @@ async fn deep_or_long_statements_are_refused() {
     let warehouse = sales().await;
     let nested = format!("{}value{}", "(".repeat(1000), ")".repeat(1000));
     for (expression, limit) in [
-        (nested, "recursion limit"),
-        ("1+".repeat(4000) + "1", "32 deep"),
-        ("1,".repeat(9000), "10000 tokens"),
+        (nested, "4 deep"),
+        ("cast(".repeat(28), "4 deep"),
+        ("interval ".repeat(500), "has the form"),
+        ("case - not - ".repeat(500) + "(", "has the form"),
+        ("1+".repeat(9000) + "1", "32 deep"),
+        ("1,".repeat(19_000), "20000 tokens"),
     ] {
         assert_mentions(
             warehouse.sql(&format!("SELECT {expression} FROM sales")).await.unwrap_err(),

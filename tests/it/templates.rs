@@ -28,6 +28,7 @@ async fn a_bad_template_is_refused_with_its_cause_and_deploys_nothing() {
         template[key] = value;
         template
     };
+    let endless = format!("CREATE TABLE t (a int DEFAULT {}1)", "interval ".repeat(500));
     let view = |view: Value| with("views", json!([view]));
     let cases = [
         (json!([]), "template"),
@@ -36,6 +37,10 @@ async fn a_bad_template_is_refused_with_its_cause_and_deploys_nothing() {
         (with("colour", json!(1)), "colour"),
         (with("template", json!({ "properties": [{ "key": "a", "mask": "pseudonym" }] })), "mask"),
         (template("t", &[]), "properties"),
+        (
+            with("template", json!({ "properties": [{ "key": "a" }], "createTable": endless })),
+            "createTable",
+        ),
         (template("t", &["a:float128"]), "float128"),
         (template("t", &["a:decimal(39,0)"]), "precision"),
         (template("t", &["a:int", "A:int"]), "two columns"),
@@ -71,6 +76,10 @@ fn a_bad_setting_is_named() {
         (json!({ "mergeEngine": "mysql" }), "mergeEngine"),
         (json!({ "deltaCostFactor": -1 }), "deltaCostFactor"),
         (json!({ "recordsSlice": 0 }), "recordsSlice"),
+        (json!({ "deltaCostFactor": "fast" }), "deltaCostFactor"),
+        (json!({ "cacheEvictionPolicy": "LRU" }), "cacheEvictionPolicy"),
+        (json!({ "autoCacheSlice": "manual" }), "cacheSlice"),
+        (json!({ "trustedWriters": ["0x12"] }), "trustedWriters"),
     ];
     for (settings, key) in cases {
         assert_mentions(Config::from_json(settings.to_string().as_bytes()).unwrap_err(), &[key]);

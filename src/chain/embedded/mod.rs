@@ -35,6 +35,7 @@ impl EmbeddedChain {
         let info = ChainInfo {
             kind: "embedded",
             identity,
+            is_free: true,
             account: Some(ACCOUNT),
             max_call_bytes: max_transaction_bytes - ENVELOPE_BYTES,
         };

@@ -57,8 +57,11 @@ impl State {
             self.contracts.insert(address.into(), contract);
         }
         for (address, slot, value) in block.stored {
-            self.storage
-                .insert((address.into(), U256::from_be_bytes(slot)), U256::from_be_bytes(value));
+            let slot = (address.into(), U256::from_be_bytes(slot));
+            match U256::from_be_bytes(value) {
+                U256::ZERO => self.storage.remove(&slot),
+                value => self.storage.insert(slot, value),
+            };
         }
         for event in block.events {
             let signature = event.topics.first().copied().unwrap_or_default();

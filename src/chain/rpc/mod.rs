@@ -18,8 +18,11 @@ const GAS_PER_BYTE: u64 = 100;
 /// A commit's cost apart from its content, with a margin.
 const GAS_PER_CALL: u64 = 300_000;
 
+const DEVELOPMENT_NODES: [&str; 4] = ["anvil", "hardhat", "ganache", "testrpc"];
+
 pub struct RpcChain {
     info: ChainInfo,
+    genesis: B256,
     node: Node,
     sender: Option<Sender>,
 }
@@ -44,8 +47,11 @@ impl RpcChain {
         let (genesis, latest) = tokio::try_join!(node.header("0x0"), node.header("latest"))?;
         let sender = Sender::find(&node, chain_id.to(), private_key).await?;
         let gas = latest.gas_limit.to::<u64>().min(MAX_GAS).saturating_sub(GAS_PER_CALL);
+        let client = node.try_request::<String>("web3_clientVersion", [(); 0]).await?;
+        let client = client.unwrap_or_default().to_lowercase();
         let info = ChainInfo {
             kind: "rpc",
+            is_free: DEVELOPMENT_NODES.iter().any(|name| client.contains(name)),
             identity: keccak256(
                 [B256::left_padding_from(&chain_id.to_be_bytes::<8>()).0, genesis.hash.0].concat(),
             ),
@@ -53,7 +59,7 @@ impl RpcChain {
             max_call_bytes: (max_transaction_bytes - ENVELOPE_BYTES)
                 .min((gas / GAS_PER_BYTE) as usize),
         };
-        Ok(Self { info, node, sender })
+        Ok(Self { info, genesis: genesis.hash, node, sender })
     }
 }
 
@@ -64,7 +70,14 @@ impl Chain for RpcChain {
     }
 
     async fn latest_block(&self) -> Result<u64> {
-        Ok(self.node.request::<U64>("eth_blockNumber", [(); 0]).await?.to())
+        let (genesis, latest) =
+            tokio::try_join!(self.node.header("0x0"), self.node.header("latest"))?;
+        if genesis.hash != self.genesis {
+            return Err(self
+                .node
+                .fault("was reset, or now serves another chain; restart the server"));
+        }
+        Ok(latest.number.to())
     }
 
     async fn call(&self, to: Address, data: Bytes) -> Result<(u64, Bytes)> {

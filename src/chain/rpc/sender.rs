@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use alloy::consensus::{SignableTransaction, TxEnvelope};
 use alloy::eips::Encodable2718;
-use alloy::primitives::{Address, B256, Bytes, U64, U128};
+use alloy::primitives::{Address, B256, Bytes, U64, U128, keccak256};
 use alloy::rpc::json_rpc::ErrorPayload;
 use alloy::rpc::types::eth::{TransactionInput, TransactionRequest};
 use alloy::signers::SignerSync;
@@ -21,6 +21,8 @@ use crate::chain::{MAX_GAS, Receipt, SendError};
 use crate::error::{Error, Result};
 
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(300);
+
+const MAX_NONCE_CLASHES: usize = 50;
 
 pub struct Sender {
     account: Address,
@@ -71,25 +73,40 @@ impl Sender {
             return Ok(Vec::new());
         };
         let common = self.priced(node, to, dearest).await?;
-        let mut hashes = Vec::new();
-        {
-            let _turn = self.nonces.lock().await;
+        let hashes = self.submit(node, &common, &calls).await?;
+        try_join_all(hashes.into_iter().map(|hash| receipt(node, hash))).await
+    }
+
+    /// Hands the node a transaction for each call, under rising nonces. Another program that uses
+    /// the account may take one first, and then the rest are numbered anew.
+    async fn submit(
+        &self,
+        node: &Node,
+        common: &TransactionRequest,
+        calls: &[Bytes],
+    ) -> Result<Vec<B256>, SendError> {
+        let _turn = self.nonces.lock().await;
+        let (mut hashes, mut clashes) = (Vec::new(), 0..MAX_NONCE_CLASHES);
+        while hashes.len() < calls.len() {
             let next: U64 =
                 node.request("eth_getTransactionCount", (self.account, "pending")).await?;
             let prepare = |(nonce, data)| {
                 let request = common.clone().nonce(nonce).input(TransactionInput::new(data));
                 let key = self.key.clone();
-                spawn_blocking(move || submission(key.as_ref(), request))
+                spawn_blocking(move || Submission::of(key.as_ref(), request))
             };
             // The next is signed while the node takes this one.
-            let mut prepared = stream::iter((next.to()..).zip(calls)).map(prepare).buffered(3);
+            let numbered = (next.to()..).zip(calls[hashes.len()..].to_vec());
+            let mut prepared = stream::iter(numbered).map(prepare).buffered(3);
             while let Some(submission) = prepared.next().await {
-                let (method, params) = submission.map_err(Error::from)??;
-                let reply = node.try_request(method, params).await.map_err(outcome_unknown)?;
-                hashes.push(reply.map_err(|refusal| refused(node, "a transaction", &refusal))?);
+                match submission.map_err(Error::from)??.send(node).await.map_err(outcome_unknown)? {
+                    Ok(hash) => hashes.push(hash),
+                    Err(refusal) if is_nonce_taken(&refusal) && clashes.next().is_some() => break,
+                    Err(refusal) => return Err(refused(node, "a transaction", &refusal)),
+                }
             }
         }
-        try_join_all(hashes.into_iter().map(|hash| receipt(node, hash))).await
+        Ok(hashes)
     }
 
     /// A request with fees and gas enough for `data`. The estimate also shows a revert for free.
@@ -114,7 +131,9 @@ impl Sender {
         let estimate: u64 =
             estimate.map_err(|refusal| refused(node, "eth_estimateGas", &refusal))?.to();
         let most = MAX_GAS.min(header.gas_limit.to()).max(estimate);
-        request.gas = Some(estimate.saturating_add(estimate / 4).min(most));
+        // The random part keeps two servers with one key from ever signing the same transaction.
+        let margin = estimate / 4 + fastrand::u64(..20_000);
+        request.gas = Some(estimate.saturating_add(margin).min(most));
         let price: u128 = price.to();
         match header.base_fee_per_gas.map(|fee| fee.to::<u128>()) {
             Some(base_fee) => {
@@ -129,16 +148,45 @@ impl Sender {
     }
 }
 
-/// The method and parameters that hand a transaction to the node.
-fn submission(
-    key: Option<&PrivateKeySigner>,
-    request: TransactionRequest,
-) -> Result<(&'static str, Box<RawValue>)> {
-    let (method, params) = match key {
-        Some(key) => ("eth_sendRawTransaction", to_raw_value(&[sign(key, request)?])),
-        None => ("eth_sendTransaction", to_raw_value(&[request])),
-    };
-    Ok((method, params.map_err(Error::internal)?))
+/// A transaction that is ready for the node.
+enum Submission {
+    /// With the request's parameters, which take a while to spell out.
+    Signed(Bytes, Box<RawValue>),
+    Unsigned(Box<RawValue>),
+}
+
+impl Submission {
+    fn of(key: Option<&PrivateKeySigner>, request: TransactionRequest) -> Result<Self> {
+        let submission = match key {
+            Some(key) => {
+                let signed = sign(key, request)?;
+                to_raw_value(&[&signed]).map(|params| Self::Signed(signed, params))
+            }
+            None => to_raw_value(&[request]).map(Self::Unsigned),
+        };
+        submission.map_err(Error::internal)
+    }
+
+    async fn send(self, node: &Node) -> Result<Result<B256, ErrorPayload>> {
+        let (signed, reply) = match self {
+            Self::Signed(signed, params) => {
+                (signed, node.try_request("eth_sendRawTransaction", params).await?)
+            }
+            Self::Unsigned(params) => return node.try_request("eth_sendTransaction", params).await,
+        };
+        let Err(refusal) = reply else { return Ok(reply) };
+        // A transport that reconnects sends again, and is then refused because the first one worked.
+        let hash = keccak256(signed);
+        let known: Option<Box<RawValue>> = node.request("eth_getTransactionByHash", [hash]).await?;
+        Ok(known.map(|_| hash).ok_or(refusal))
+    }
+}
+
+fn is_nonce_taken(refusal: &ErrorPayload) -> bool {
+    let message = refusal.message.to_lowercase();
+    ["nonce too low", "replacement transaction underpriced"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 fn sign(key: &PrivateKeySigner, request: TransactionRequest) -> Result<Bytes> {

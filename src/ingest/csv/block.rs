@@ -8,8 +8,8 @@ pub struct Block {
     length: usize,
     /// Where each field starts, then where the last one ends.
     bounds: Vec<u32>,
-    /// The fields that were written `""`, in order.
-    quoted_empty: Vec<usize>,
+    /// The fields with nothing but spaces between their quotes, in order.
+    quoted_blank: Vec<usize>,
     /// For each record, the number of fields up to its end, and the line that it ends on.
     ends: Vec<(usize, u64)>,
 }
@@ -18,7 +18,7 @@ pub struct Record<'a> {
     text: &'a str,
     bounds: &'a [u32],
     first_field: usize,
-    quoted_empty: &'a [usize],
+    quoted_blank: &'a [usize],
     /// The line that it ends on.
     pub line: u64,
 }
@@ -29,7 +29,7 @@ impl Block {
             text: vec![0; 4096],
             length: 0,
             bounds: vec![0],
-            quoted_empty: Vec::new(),
+            quoted_blank: Vec::new(),
             ends: Vec::new(),
         }
     }
@@ -57,14 +57,14 @@ impl Block {
         self.length += bytes;
     }
 
-    pub fn field_is_empty(&self) -> bool {
-        self.bounds.last() == Some(&(self.length as u32))
+    pub fn open_field(&self) -> &[u8] {
+        &self.text[self.bounds[self.bounds.len() - 1] as usize..self.length]
     }
 
     #[inline]
     pub fn end_field(&mut self, quoted: bool) {
-        if quoted && self.field_is_empty() {
-            self.quoted_empty.push(self.bounds.len() - 1);
+        if quoted && self.open_field().trim_ascii_start().is_empty() {
+            self.quoted_blank.push(self.bounds.len() - 1);
         }
         self.bounds.push(self.length as u32);
     }
@@ -73,9 +73,9 @@ impl Block {
     #[inline]
     pub fn end_record(&mut self, line: u64) {
         let (first, end) = (self.ends.last().map_or(0, |&(end, _)| end), self.bounds.len() - 1);
-        let is_lone_empty_text = end == first + 1 && self.quoted_empty.last() == Some(&first);
+        let has_text = self.quoted_blank.last().is_some_and(|&field| field >= first);
         let text = &self.text[self.bounds[first] as usize..self.length];
-        if text.trim_ascii_start().is_empty() && !is_lone_empty_text {
+        if text.trim_ascii_start().is_empty() && !has_text {
             self.keep_fields(first);
         } else {
             self.ends.push((end, line));
@@ -94,14 +94,14 @@ impl Block {
             let text = str::from_utf8(bytes).ok().filter(splits_well).ok_or_else(|| {
                 Error::invalid(format!("line {line} is not UTF-8; save the file as UTF-8"))
             })?;
-            Ok(Record { text, bounds, first_field, quoted_empty: &self.quoted_empty, line })
+            Ok(Record { text, bounds, first_field, quoted_blank: &self.quoted_blank, line })
         })
     }
 
     fn keep_fields(&mut self, count: usize) {
         self.bounds.truncate(count + 1);
         self.length = self.bounds[count] as usize;
-        self.quoted_empty.truncate(self.quoted_empty.partition_point(|&field| field < count));
+        self.quoted_blank.truncate(self.quoted_blank.partition_point(|&field| field < count));
     }
 }
 
@@ -120,11 +120,16 @@ impl<'a> Record<'a> {
         (0..self.len()).map(|index| self.field(index))
     }
 
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        self.text.trim_ascii_start().is_empty()
+    }
+
     pub fn is_empty(&self, index: usize) -> bool {
         self.field(index).trim().is_empty()
     }
 
-    pub fn is_quoted_empty(&self, index: usize) -> bool {
-        self.quoted_empty.binary_search(&(self.first_field + index)).is_ok()
+    pub fn is_quoted_blank(&self, index: usize) -> bool {
+        self.quoted_blank.binary_search(&(self.first_field + index)).is_ok()
     }
 }

@@ -14,6 +14,8 @@ const MAX_TITLE_ROWS: usize = 20;
 
 pub struct Layout {
     pub separator: u8,
+    /// Whether the header has a space after each separator, and so the rows too.
+    spaced: bool,
     /// The field of each of the table's columns, if the file has it.
     pub fields: Vec<Option<usize>>,
     /// The number of fields up to the last named one.
@@ -24,6 +26,7 @@ pub struct Layout {
 
 struct Candidate {
     separator: u8,
+    spaced: bool,
     rows_above: usize,
     names: Vec<String>,
     known: usize,
@@ -37,19 +40,27 @@ impl Layout {
         let columns: HashSet<_> =
             template.columns.iter().map(|each| fold_case(&each.name)).collect();
         let mut best: Option<Candidate> = None;
-        let mut unreadable = None;
+        let mut faults = Vec::new();
         for separator in SEPARATORS {
-            let mut records = Records::new(input.open()?, separator);
+            let mut records = Records::new(input.open()?, separator, false);
             let mut widest_above = 0;
             for rows_above in 0..=MAX_TITLE_ROWS {
-                let record = records.next().map_err(|error| _ = unreadable.get_or_insert(error));
+                let record = records.next().map_err(|error| faults.push(error));
                 let Ok(Some(record)) = record else { break };
                 let names = || record.fields().map(str::trim);
                 let folded: HashSet<_> = names().map(fold_case).collect();
                 let known = folded.intersection(&columns).count();
                 if known > best.as_ref().map_or(0, |best| best.known) {
                     let names = names().map(str::to_owned).collect();
-                    best = Some(Candidate { separator, rows_above, names, known, widest_above });
+                    let spaced = record.fields().skip(1).all(|name| name.starts_with(' '));
+                    best = Some(Candidate {
+                        separator,
+                        spaced,
+                        rows_above,
+                        names,
+                        known,
+                        widest_above,
+                    });
                 }
                 widest_above = widest_above.max(names().filter(|name| !name.is_empty()).count());
             }
@@ -58,12 +69,14 @@ impl Layout {
             let names: Vec<_> = template.columns.iter().map(|each| each.name.as_str()).collect();
             Error::invalid(format!("no header row names any of the columns: {}", names.join(", ")))
         };
+        // Under the wrong separator, a sound file can look broken too.
+        let unreadable = faults.first().filter(|_| faults.len() == SEPARATORS.len()).cloned();
         best.ok_or_else(|| unreadable.unwrap_or_else(no_header))?.layout(template)
     }
 
     /// The records below the header.
     pub fn rows<'a>(&self, input: &'a Input) -> Result<Records<impl BufRead + Send + use<'a>>> {
-        let mut records = Records::new(input.open()?, self.separator);
+        let mut records = Records::new(input.open()?, self.separator, self.spaced);
         for _ in 0..=self.rows_above {
             records.next()?;
         }
@@ -90,7 +103,7 @@ impl Candidate {
                 self.rows_above + 1
             )));
         }
-        let Self { separator, rows_above, .. } = self;
-        Ok(Layout { separator, fields, width, unnamed, rows_above })
+        let Self { separator, spaced, rows_above, .. } = self;
+        Ok(Layout { separator, spaced, fields, width, unnamed, rows_above })
     }
 }

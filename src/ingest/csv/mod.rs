@@ -2,6 +2,7 @@
 
 mod block;
 mod header;
+mod quotes;
 mod records;
 mod spelling;
 
@@ -20,6 +21,9 @@ pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<(
     let mut spelling = FileSpelling::new(template, input, &layout);
     layout.rows(input)?.try_for_each(|record| {
         let record = record.map_err(|error| sink.locate(error, None))?;
+        if is_quoted_blank_row(template, &layout, &record) {
+            return Ok(());
+        }
         let line = Some(record.line);
         check_shape(&layout, &record).map_err(|error| sink.locate(error, line))?;
         sink.add_row(line, |batch, position, column| {
@@ -28,12 +32,13 @@ pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<(
             };
             let text = record.field(field);
             let missing = match column.ty {
-                Type::Text => text.is_empty() && !record.is_quoted_empty(field),
+                Type::Text => text.is_empty() && !record.is_quoted_blank(field),
                 _ => is_missing(text),
             };
             if missing {
                 return batch.push(position, Value::Null);
             }
+            spelling.column = position;
             values::push(batch, position, column.ty, text, &mut spelling)
         })
     })
@@ -43,6 +48,17 @@ pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<(
 fn is_missing(text: &str) -> bool {
     !text.as_bytes().first().is_some_and(u8::is_ascii_digit)
         && MISSING.iter().any(|missing| text.trim().eq_ignore_ascii_case(missing))
+}
+
+/// A row of `""` is a fact of empty texts, unless the file quotes what is not text, or has no such width.
+fn is_quoted_blank_row(template: &Template, layout: &Layout, record: &Record<'_>) -> bool {
+    let quotes_everything = || {
+        let mut columns = std::iter::zip(&template.columns, &layout.fields);
+        columns.any(|(column, field)| {
+            column.ty != Type::Text && field.is_some_and(|at| record.is_quoted_blank(at))
+        })
+    };
+    record.is_blank() && (record.len() < layout.width || quotes_everything())
 }
 
 /// Fields outside the named columns are allowed only while they are empty.

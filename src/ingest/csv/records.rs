@@ -7,6 +7,7 @@ use std::sync::mpsc::sync_channel;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::block::{Block, Record};
+use super::quotes::Quotes;
 use crate::error::{Error, Result};
 use crate::ingest::{MAX_ROW_BYTES, row_too_long};
 
@@ -17,14 +18,17 @@ const BLOCKS_AHEAD: usize = 4;
 pub struct Records<R> {
     input: R,
     parser: Reader,
+    /// Whether spaces after a separator belong to it.
+    spaced: bool,
     block: Block,
 }
 
 impl<R: BufRead + Send> Records<R> {
-    pub fn new(input: R, separator: u8) -> Self {
+    pub fn new(input: R, separator: u8, spaced: bool) -> Self {
         Self {
             input,
             parser: ReaderBuilder::new().delimiter(separator).build(),
+            spaced,
             block: Block::new(),
         }
     }
@@ -73,15 +77,16 @@ impl<R: BufRead + Send> Records<R> {
     /// Adds one record's fields to the block, and returns the line that it ends on.
     fn read(&mut self) -> Result<Option<u64>> {
         let block = &mut self.block;
-        let (before, mut quoted) = (block.size(), false);
+        let (before, mut quotes) = (block.size(), Quotes::default());
         loop {
             let buffered = self.input.fill_buf()?;
             // A made-up line end closes the last record, unless a quote is still open.
             let at_end = buffered.is_empty();
             let input = if at_end { b"\n" } else { buffered };
             let (result, read, written) = self.parser.read_field(input, block.room());
+            let terminator = usize::from(matches!(result, ReadFieldResult::Field { .. }));
+            quotes.see(&input[..read - terminator], &block.room()[..written]);
             block.advance(written);
-            quoted |= block.field_is_empty() && input[..read].contains(&b'"');
             let ended_line = input[..read].ends_with(b"\n");
             self.input.consume(if at_end { 0 } else { read });
             if block.size() - before > MAX_ROW_BYTES {
@@ -89,9 +94,19 @@ impl<R: BufRead + Send> Records<R> {
             }
             match result {
                 ReadFieldResult::Field { record_end } => {
-                    block.end_field(std::mem::take(&mut quoted));
+                    let quotes = std::mem::take(&mut quotes);
+                    let line = self.parser.line() - u64::from(ended_line);
+                    if quotes.were_used() && !quotes.enclose(block.open_field()) {
+                        return Err(Error::invalid(format!(
+                            "text follows a closing quote on line {line}; put the whole value in quotes, and double those inside it"
+                        )));
+                    }
+                    block.end_field(quotes.were_used());
                     if record_end {
-                        return Ok(Some(self.parser.line() - u64::from(ended_line)));
+                        return Ok(Some(line));
+                    }
+                    while self.spaced && self.input.fill_buf()?.starts_with(b" ") {
+                        self.input.consume(1);
                     }
                 }
                 ReadFieldResult::OutputFull => block.grow(),

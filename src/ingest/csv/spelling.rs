@@ -1,11 +1,13 @@
 //! Settles `1,234` and `01/02/2024` by the file's other values, or refuses them.
 //!
 //! The first ambiguous value starts a survey of the whole file, so a clean file is read only once.
+//! A column in which both conventions are proven is refused.
 
 use std::borrow::Cow;
 
 use super::header::Layout;
 use crate::error::{Error, Result};
+use crate::ingest::dates::Readings;
 use crate::ingest::values::Spelling;
 use crate::ingest::{DateOrder, DecimalMark, Input};
 use crate::schema::{Template, Type};
@@ -17,18 +19,16 @@ pub struct FileSpelling<'a> {
     /// What the survey found, once it has run.
     marks: Option<Vec<DecimalMark>>,
     orders: Option<Vec<DateOrder>>,
+    /// What each column's values have proven so far.
+    proven: Vec<(Option<DecimalMark>, Option<DateOrder>)>,
+    /// The position of the column that is being read.
+    pub column: usize,
 }
 
 impl<'a> FileSpelling<'a> {
     pub fn new(template: &'a Template, input: &'a Input, layout: &'a Layout) -> Self {
-        let marks = input.options.decimal.map(|mark| vec![mark]);
-        Self {
-            template,
-            input,
-            layout,
-            marks,
-            orders: input.options.dates.map(|order| vec![order]),
-        }
+        let proven = vec![(None, None); template.columns.len()];
+        Self { template, input, layout, marks: None, orders: None, proven, column: 0 }
     }
 
     /// Of two conventions, those that some value in the columns of interest alone fits.
@@ -66,10 +66,14 @@ impl<'a> FileSpelling<'a> {
                 |mark: DecimalMark, text: &str| !is_digits(text) && mark.plain(text).is_some();
             self.marks = Some(self.survey(|ty| ty.sum().is_some(), both, fits)?);
         }
+        let separator = self.layout.separator;
         match self.marks.as_deref() {
-            Some(&[only]) => Ok(only),
+            // Where commas separate fields, one odd cell must not turn every 1.250 into 1250.
+            Some(&[only]) if has_comma || separator != b',' || only == DecimalMark::Point => {
+                Ok(only)
+            }
             // Only places that write decimal commas separate with semicolons.
-            Some([]) if !has_comma && self.layout.separator != b';' => Ok(DecimalMark::Point),
+            Some([]) if !has_comma && separator != b';' => Ok(DecimalMark::Point),
             _ => Err(Error::invalid(
                 "the decimal mark is ambiguous; set the option `decimal` to point or comma",
             )),
@@ -97,21 +101,40 @@ impl Spelling for FileSpelling<'_> {
         let is_plain = text.split_once('.').is_some_and(|(whole, fraction)| {
             is_digits(whole) && is_digits(fraction) && (fraction.len() != 3 || whole.len() > 4)
         });
-        if is_plain {
-            return Ok(text.into());
-        }
-        Ok(match (DecimalMark::Point.plain(text), DecimalMark::Comma.plain(text)) {
-            (Some(point), Some(comma)) if point != comma => {
-                match self.decimal_mark(text.contains(','))? {
-                    DecimalMark::Point => point.into(),
-                    DecimalMark::Comma => comma.into(),
+        let (mark, plain) = match is_plain {
+            true => (DecimalMark::Point, text.into()),
+            false => match (DecimalMark::Point.plain(text), DecimalMark::Comma.plain(text)) {
+                (point, comma) if point == comma => return Ok(point.map_or(text.into(), Cow::from)),
+                (Some(point), Some(comma)) => {
+                    let mark = self.decimal_mark(text.contains(','))?;
+                    (mark, if mark == DecimalMark::Point { point } else { comma }.into())
                 }
-            }
-            (point, comma) => point.or(comma).map_or(text.into(), Cow::from),
-        })
+                (Some(point), None) => (DecimalMark::Point, point.into()),
+                (None, comma) => (DecimalMark::Comma, comma.unwrap_or_default().into()),
+            },
+        };
+        if *self.proven[self.column].0.get_or_insert(mark) != mark {
+            return Err(Error::invalid("the column has both decimal points and decimal commas"));
+        }
+        Ok(plain)
     }
 
-    fn date_order(&mut self) -> Result<DateOrder> {
+    fn date_order(&mut self, readings: Readings) -> Result<DateOrder> {
+        let has_points = match (self.input.options.dates, readings) {
+            (Some(order), Readings::Only(only)) if only != order => {
+                return Err(Error::invalid("it is not a date in the order that was set"));
+            }
+            (Some(order), _) => return Ok(order),
+            (None, Readings::Only(only))
+                if *self.proven[self.column].1.get_or_insert(only) != only =>
+            {
+                return Err(Error::invalid(
+                    "the column has dates with the day first and with the month first",
+                ));
+            }
+            (None, Readings::Only(only)) => return Ok(only),
+            (None, Readings::Both { has_points }) => has_points,
+        };
         if self.orders.is_none() {
             let is_time = |ty| matches!(ty, Type::Date | Type::Timestamp);
             let fits = |order: DateOrder, text: &str| order.read(text).is_some();
@@ -119,6 +142,7 @@ impl Spelling for FileSpelling<'_> {
         }
         match self.orders.as_deref() {
             Some(&[only]) => Ok(only),
+            Some([]) if has_points => Ok(DateOrder::Dmy),
             _ => Err(Error::invalid(
                 "the day and month are ambiguous; set the option `dates` to dmy or mdy",
             )),

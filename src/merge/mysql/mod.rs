@@ -21,7 +21,8 @@ use crate::schema::batch_of;
 
 /// The smallest `max_allowed_packet` that any server has by default is four times this.
 const STATEMENT_BYTES: usize = 1 << 20;
-/// Past this many values, the table might not fit `max_heap_table_size`.
+/// Past this many values, the table might not fit `max_heap_table_size`. On disk it is MyISAM,
+/// since InnoDB takes only half as many columns as a view may have.
 const MAX_VALUES_IN_MEMORY: usize = 8 << 20;
 /// A merge that takes this long, and a second more for each `VALUES_PER_SECOND`, has hung.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -115,10 +116,10 @@ fn create_table(columns: &[WireColumn], rows: usize) -> String {
         .enumerate()
         .map(|(at, column)| format!("c{at} {}", column.sql_type()))
         .collect();
-    let engine = if rows * columns.len() <= MAX_VALUES_IN_MEMORY { " ENGINE=MEMORY" } else { "" };
+    let engine = if rows * columns.len() <= MAX_VALUES_IN_MEMORY { "MEMORY" } else { "MyISAM" };
     format!(
         "DROP TEMPORARY TABLE IF EXISTS smartviews_merge;\
-         CREATE TEMPORARY TABLE smartviews_merge ({}){engine};",
+         CREATE TEMPORARY TABLE smartviews_merge ({}) ENGINE={engine};",
         definitions.join(",")
     )
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use smartviews::{Answer, PlanKind};
 
 use self::naive::{COLUMNS, Cell, Measure, Row};
-use crate::support::{Fixture, Service, parsed};
+use crate::support::{Fixture, Service, defaults, parsed};
 
 /// Few, and partly shared, so that cached views often cover a request and often almost do.
 const MEASURES: [&[Measure]; 6] = [
@@ -96,6 +96,23 @@ fn any_step() -> impl Strategy<Value = Step> {
     ]
 }
 
+fn any_settings() -> impl Strategy<Value = Value> {
+    let policies = (
+        select(&["costFunction", "dataCubeDistance"][..]),
+        select(&["FIFO", "costFunction", "cubeDistance"][..]),
+    );
+    (policies, select(&[2, 8, 100][..]), any::<[bool; 2]>()).prop_map(
+        |((source, eviction), views, [archive, adaptive])| {
+            let mut settings = if adaptive { defaults() } else { json!({}) };
+            settings["calculationCostFunction"] = source.into();
+            settings["cacheEvictionPolicy"] = eviction.into();
+            settings["maxCacheSize"] = views.into();
+            settings["archive"] = archive.into();
+            settings
+        },
+    )
+}
+
 fn name(column: usize) -> &'static str {
     COLUMNS[column].0
 }
@@ -144,12 +161,15 @@ fn check(answer: &Answer, facts: &[Row], fields: &[usize], measures: &[Measure])
         }
     }
     let view_rows = answer.plan.view.as_ref().map_or(0, |view| view.rows);
-    assert_eq!(answer.plan.cost, (450 * answer.plan.delta_facts + view_rows) as f64);
+    assert_eq!(
+        answer.plan.cost,
+        answer.plan.delta_cost_factor * answer.plan.delta_facts as f64 + view_rows as f64
+    );
 }
 
 /// Returns the plans that ran.
-async fn run(services: &[&Service], steps: Vec<Step>) -> Vec<PlanKind> {
-    let mut warehouse = Fixture::on(services, json!({ "maxCacheSize": 8 })).await;
+async fn run(services: &[&Service], settings: Value, steps: Vec<Step>) -> Vec<PlanKind> {
+    let mut warehouse = Fixture::on(services, settings).await;
     let table = format!("t{}", warehouse.tables().await.unwrap().len());
     warehouse.deploy(&parsed(&template(&table))).await.unwrap();
     let (mut facts, mut plans) = (Vec::new(), Vec::new());
@@ -171,7 +191,7 @@ async fn run(services: &[&Service], steps: Vec<Step>) -> Vec<PlanKind> {
                 continue;
             }
             Step::Evict => {
-                assert!(warehouse.clear_cache().await.unwrap() <= 8);
+                warehouse.clear_cache().await.unwrap();
                 continue;
             }
             Step::Restart => {
@@ -192,14 +212,14 @@ fn agrees_with_the_model(kinds: &[&'static str]) {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let plans = RefCell::new(HashSet::new());
     let seeded = Config {
-        cases: 8,
+        cases: 10,
         rng_seed: RngSeed::Fixed(7),
         max_shrink_iters: 100,
         ..Config::default()
     };
     let mut runner = TestRunner::new(Config { failure_persistence: None, ..seeded });
-    let outcome = runner.run(&vec(any_step(), 1..100), |steps| {
-        plans.borrow_mut().extend(runtime.block_on(run(&services, steps)));
+    let outcome = runner.run(&(any_settings(), vec(any_step(), 1..100)), |(settings, steps)| {
+        plans.borrow_mut().extend(runtime.block_on(run(&services, settings, steps)));
         Ok(())
     });
     outcome.unwrap();

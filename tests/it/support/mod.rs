@@ -5,6 +5,7 @@ mod service;
 
 use std::ops::Deref;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 pub use server::{Reply, Server, smartviews};
@@ -12,14 +13,38 @@ pub use service::Service;
 use smartviews::{Answer, Config, Format, Input, Result, Template, Warehouse, Written};
 use tempfile::TempDir;
 
-/// The settings for `services`, with `more` on top.
+/// The settings for `services`, with `more` on top. Unless that says otherwise, nothing is learned or
+/// done in the background, so plans and block numbers can be predicted. `null` restores a default.
 pub fn settings(services: &[&Service], mut more: Value) -> Value {
+    let fixed = [
+        ("deltaCostFactor", json!(450)),
+        ("adaptiveViews", json!(false)),
+        ("viewRegistry", json!(false)),
+    ];
+    for (key, value) in fixed {
+        more.as_object_mut().unwrap().entry(key).or_insert(value);
+    }
     for service in services {
         for (key, value) in service.settings().as_object().unwrap() {
             more[key] = value.clone();
         }
     }
     more
+}
+
+/// What brings back the defaults that `settings` replaces.
+pub fn defaults() -> Value {
+    json!({ "deltaCostFactor": null, "adaptiveViews": null, "viewRegistry": null })
+}
+
+/// Waits for background work to have an effect.
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), waiting).await.expect("it never happened");
 }
 
 /// A template from columns written as `name:type`, with `!` after the type for the primary key.

@@ -44,6 +44,13 @@ impl Server {
         (self.process, self.url) = launch(self.folder.path(), &self.environment);
     }
 
+    /// Puts a file under its working directory.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
     fn kill(&mut self) {
         _ = self.process.kill();
         _ = self.process.wait();

@@ -1,0 +1,35 @@
+//! Notices text after a field's closing quote. csv-core lets it pass, so a stray quote could swallow
+//! every row up to the next one.
+
+/// What has been seen of the open field.
+#[derive(Default)]
+pub struct Quotes {
+    /// Quotes that were read and not written.
+    removed: usize,
+    last_read: u8,
+}
+
+impl Quotes {
+    /// `read` leaves out the separator or line end.
+    #[inline]
+    pub fn see(&mut self, read: &[u8], written: &[u8]) {
+        if read.len() != written.len() {
+            self.removed += count(read) - count(written);
+        }
+        self.last_read = read.last().copied().unwrap_or(self.last_read);
+    }
+
+    #[inline]
+    pub fn were_used(&self) -> bool {
+        self.removed > 0
+    }
+
+    /// Whether the field was one quoted text, with each quote inside it doubled.
+    pub fn enclose(&self, field: &[u8]) -> bool {
+        self.last_read == b'"' && self.removed == 2 + count(field)
+    }
+}
+
+fn count(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == b'"').count()
+}

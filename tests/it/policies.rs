@@ -1,0 +1,91 @@
+//! The cache's limits, and the policies that pick sources and victims.
+
+use serde_json::{Value, json};
+
+use crate::support::{Fixture, numbered_csv, parsed, template};
+
+async fn loaded(settings: Value, views: Value) -> Fixture {
+    let warehouse = Fixture::on(&[], settings).await;
+    let mut table = template("t", &["id:int", "n:bigint", "x:int", "y:int"]);
+    table["views"] = views;
+    warehouse.deploy(&parsed(&table)).await.unwrap();
+    warehouse.csv("t", &numbered_csv(0..1000)).await;
+    warehouse
+}
+
+/// What is cached after asking for a count by each of `views`.
+async fn cached_after(warehouse: &Fixture, views: &[&str]) -> Vec<String> {
+    let mut cached = Vec::new();
+    for fields in views {
+        warehouse.rows(&format!("SELECT {fields}, count(*) FROM t GROUP BY ALL")).await;
+        cached = warehouse.cached_views().await.unwrap();
+    }
+    cached.into_iter().map(|view| view.dimensions.join(",")).collect()
+}
+
+#[tokio::test]
+async fn every_eviction_policy_keeps_to_both_limits() {
+    // The view by `id` takes 12,000 bytes, and the one by `n` 16,000.
+    let cases = [
+        (json!({}), 3),
+        (json!({ "maxCacheSize": 2 }), 2),
+        (json!({ "maxCacheSizeInKB": 14 }), 2),
+        (json!({ "maxCacheSizeInKB": 20 }), 2),
+        (json!({ "cacheEnabled": false }), 0),
+    ];
+    for policy in ["FIFO", "costFunction", "cubeDistance"] {
+        for (mut settings, count) in cases.clone() {
+            settings["cacheEvictionPolicy"] = policy.into();
+            assert_eq!(
+                cached_after(&loaded(settings, json!([])).await, &["id", "n", "x"]).await.len(),
+                count
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_eviction_policy_drops_its_own_victim() {
+    let popular = json!([{ "name": "v", "fields": ["n"], "frequency": 1_000_000 }]);
+    let cases = [
+        ("FIFO", ["n", "id,x"]),
+        ("cubeDistance", ["id", "id,x"]),
+        ("costFunction", ["n", "id,x"]),
+    ];
+    for (policy, kept) in cases {
+        let warehouse =
+            loaded(json!({ "cacheEvictionPolicy": policy, "maxCacheSize": 2 }), popular.clone())
+                .await;
+        assert_eq!(cached_after(&warehouse, &["id", "n", "id,x"]).await, kept, "{policy}");
+    }
+    // Only the template's frequency makes the largest view worth its room.
+    for (views, kept) in [(popular, "n"), (json!([]), "id")] {
+        let warehouse = loaded(json!({ "maxCacheSize": 1 }), views).await;
+        assert_eq!(cached_after(&warehouse, &["n", "id"]).await, [kept]);
+    }
+}
+
+#[tokio::test]
+async fn cost_takes_the_fresh_view_and_distance_the_near_one() {
+    for (policy, source, deltas) in [("costFunction", "x,y", 0), ("dataCubeDistance", "x", 1)] {
+        let warehouse = loaded(json!({ "calculationCostFunction": policy }), json!([])).await;
+        cached_after(&warehouse, &["x"]).await;
+        warehouse.csv("t", "x\n1").await;
+        cached_after(&warehouse, &["x,y"]).await;
+        let plan = warehouse.sql("SELECT x, count(*) FROM t GROUP BY x").await.unwrap().plan;
+        assert_eq!((&*plan.view.unwrap().dimensions.join(","), plan.delta_facts), (source, deltas));
+    }
+}
+
+#[tokio::test]
+async fn frequencies_start_from_the_template_and_survive_a_restart() {
+    let views = json!([{ "name": "by x", "fields": ["x"], "frequency": 40 }, { "name": "by y", "fields": ["y"] }]);
+    let mut warehouse = loaded(json!({}), views).await;
+    for expected in [[42, 0], [44, 0]] {
+        warehouse.view("t", "by x").await.unwrap();
+        warehouse.rows("SELECT count(*), x FROM t GROUP BY x").await;
+        warehouse = warehouse.restart().await;
+        let views = warehouse.table("t").await.unwrap().views;
+        assert_eq!([&views[0]["frequency"], &views[1]["frequency"]], expected);
+    }
+}

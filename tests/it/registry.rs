@@ -1,0 +1,95 @@
+//! Cached views are recorded on chain, which lets parties that trust each other share them.
+
+use redis::Commands;
+use serde_json::json;
+use smartviews::{ErrorKind, PlanKind};
+
+use crate::support::{Fixture, Service, eventually, lines};
+
+const BY_A: &str = "SELECT a, count(*) FROM t GROUP BY a";
+
+async fn live_records(warehouse: &Fixture) -> Vec<Option<String>> {
+    let mut records = Vec::new();
+    loop {
+        match warehouse.registered_view("t", records.len() as u64).await {
+            Ok(record) => {
+                records.push(record.map(|view| format!("{} of {}", view.columns, view.facts)))
+            }
+            Err(error) if error.kind == ErrorKind::NotFound => return records,
+            Err(error) => panic!("{error}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn views_are_recorded_and_struck_off_however_they_leave() {
+    let anvil = Service::start("anvil", &[]);
+    for services in [&[][..], &[&anvil]] {
+        let settings =
+            json!({ "viewRegistry": null, "maxCacheSize": 1, "cacheEvictionPolicy": "FIFO" });
+        let warehouse = Fixture::on(services, settings).await;
+        warehouse.create("t", &["a:int", "b:int"]).await;
+        warehouse.csv("t", "a,b\n1,2").await;
+        let block = warehouse.health().await.unwrap().block;
+        warehouse.rows(BY_A).await;
+        eventually(async || warehouse.health().await.unwrap().block > block).await;
+        let record = |field, facts| Some(format!(r#"{{"fields":["{field}"]}} of {facts}"#));
+        assert_eq!(live_records(&warehouse).await, [record("a", 1)]);
+
+        warehouse.csv("t", "a,b\n1,2").await;
+        warehouse.rows(BY_A).await;
+        warehouse.rows("SELECT b, count(*) FROM t GROUP BY b").await;
+        assert_eq!(live_records(&warehouse).await, [None, None, record("b", 2)]);
+        assert_eq!(live_records(&warehouse.restart().await).await, [None, None, None]);
+    }
+}
+
+#[tokio::test]
+async fn more_records_than_fit_a_transaction_are_all_sent() {
+    let warehouse =
+        Fixture::on(&[], json!({ "viewRegistry": true, "maxTransactionBytes": 16_000 })).await;
+    warehouse.create("t", &["a:int"]).await;
+    for _ in 0..30 {
+        warehouse.csv("t", "a\n1").await;
+        warehouse.rows(BY_A).await;
+    }
+    let records = live_records(&warehouse).await;
+    assert_eq!((records.len(), records.iter().flatten().count()), (30, 1));
+}
+
+#[tokio::test]
+async fn another_partys_view_counts_only_if_it_is_trusted_recorded_and_unaltered() {
+    let (anvil, redis) = (Service::start("anvil", &[]), Service::start("redis", &[]));
+    let party = async |settings| Fixture::on(&[&anvil, &redis], settings).await;
+    let (recording, silent) =
+        (party(json!({ "viewRegistry": true })).await, party(json!({})).await);
+    let address = recording.create("t", &["a:int"]).await;
+    recording.csv("t", "a\n1\n1").await;
+    let account = recording.health().await.unwrap().account.unwrap();
+    // Each is a new party, with a cache key of its own.
+    let newcomer_plans = async |trusted: &[_]| {
+        let reader = party(json!({ "trustedWriters": trusted, "maxCacheSizeInKB": 0 })).await;
+        reader.attach(address, None).await.unwrap();
+        let answer = reader.sql(BY_A).await.unwrap();
+        assert_eq!(lines(&answer), ["1|2"]);
+        (answer.plan.kind, answer.plan.view.and_then(|view| view.registrar))
+    };
+    let from_facts = (PlanKind::FromFacts, None);
+
+    silent.attach(address, None).await.unwrap();
+    silent.rows(BY_A).await;
+    assert_eq!(silent.cached_views().await.unwrap().len(), 1);
+    assert_eq!(newcomer_plans(&[account]).await, from_facts);
+    silent.clear_cache().await.unwrap();
+
+    recording.rows(BY_A).await;
+    recording.registered_view("t", 0).await.unwrap().unwrap();
+    assert_eq!(newcomer_plans(&[account]).await, (PlanKind::ExactHit, Some(account)));
+    assert_eq!(newcomer_plans(&[]).await, from_facts);
+    assert_eq!(newcomer_plans(&[address]).await, from_facts);
+
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
+    let part = connection.keys::<_, Vec<String>>("*:view:*").unwrap().remove(0);
+    connection.setrange::<_, _, ()>(part, 300, "x").unwrap();
+    assert_eq!(newcomer_plans(&[account]).await, from_facts);
+}
