@@ -5,14 +5,13 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import engines
 import services
 from client import Client, rpc_body
 from engines import Engine
-from workload import Facts, as_csv, view_sequence
+from workload import Facts, add_sequence_options, as_csv, views_to_ask
 
 T = TypeVar("T")
 
@@ -64,22 +63,18 @@ def rounds(contestants: list[Engine], seed: int, start: int, views: list[str]) -
     return times
 
 
-def experiment(options: argparse.Namespace) -> list[str]:
-    if options.sequence:
-        return str(options.sequence.read_text()).strip().split(",")[:100]
-    return view_sequence(options.seed, 100)
-
-
 def experiment_embedded(options: argparse.Namespace) -> Iterator[Result]:
     with engines.smartviews(on_services=False) as ours:
-        times = rounds([ours, engines.DuckDB()], options.seed, 0, experiment(options))
+        times = rounds(
+            [ours, engines.DuckDB()], options.seed, 0, views_to_ask(options.seed, options.sequence)
+        )
     mine, duckdb = map(statistics.mean, times)
     yield speed("Published experiment, embedded", mine, "DuckDB", duckdb, 2)
 
 
 def experiment_on_services(options: argparse.Namespace) -> Iterator[Result]:
     with engines.smartviews(on_services=True) as ours, engines.mariadb() as peer:
-        times = rounds([ours, peer], options.seed, 0, experiment(options))
+        times = rounds([ours, peer], options.seed, 0, views_to_ask(options.seed, options.sequence))
     mine, mariadb = map(statistics.mean, times)
     yield speed("Published experiment, on services", mine, "MariaDB", mariadb, 1 / 3)
 
@@ -159,8 +154,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--facts", type=int, default=10_000_000, help="in the large table")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--sequence", type=Path, help="views for the experiment, like DE,ABE,E")
+    add_sequence_options(parser)
     options = parser.parse_args()
     print("| Work | smartviews | Peer | Ratio | Target | Met |\n|---|---|---|---|---|---|")
     for name in options.only:

@@ -26,6 +26,9 @@ class Client:
             raise RuntimeError(f"{method} {path}: {reply.decode()}")
         return reply
 
+    def get(self, path: str) -> bytes:
+        return self.request("GET", path, {})
+
     def deploy(self, template: str) -> Any:
         body = (TEMPLATES / f"{template}.json").read_bytes()
         return json.loads(self.request("POST", "/api/tables", JSON, body))

@@ -83,6 +83,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         months = split_by_month(Path(folder))
         for on_services in (False, True):
+            print("On anvil, Redis and MariaDB" if on_services else "Embedded")
             with services.warehouse(on_services) as client:
                 run_year(client.port, months)
 

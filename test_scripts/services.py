@@ -58,15 +58,27 @@ def is_listening(port: int) -> bool:
 
 
 @contextmanager
-def server(settings: dict[str, Any]) -> Iterator[Client]:
-    with TemporaryDirectory() as folder:
-        Path(folder, "config.json").write_text(json.dumps(settings))
-        command = [BINARY, "serve", "--listen", "127.0.0.1:0"]
+def server(settings: dict[str, Any], workplace: Path | None = None) -> Iterator[Client]:
+    """`workplace` is its working directory, where the original routes look for files."""
+    with TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        config = Path(folder, "config.json")
+        config.write_text(json.dumps(settings))
+        command = [
+            BINARY,
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--config",
+            config,
+            "--data-dir",
+            folder,
+        ]
         environment = ENVIRONMENT | {"SMARTVIEWS_PRIVATE_KEY": TEST_KEY}
-        with running(command, cwd=folder, env=environment, stdout=subprocess.PIPE) as process:
+        output = {"stdout": subprocess.PIPE, "stderr": log}
+        with running(command, cwd=workplace or folder, env=environment, **output) as process:
             ready = process.stdout.readline() if process.stdout else ""
             if not ready:
-                raise RuntimeError("the server did not start")
+                raise RuntimeError(f"the server did not start: {Path(log.name).read_text()}")
             yield Client(int(ready.rsplit(":", 1)[1]))
 
 
