@@ -1,6 +1,7 @@
 """Runs the published experiment through the original routes, and checks every answer."""
 
 import json
+import random
 import statistics
 from typing import Any
 
@@ -42,9 +43,10 @@ def run_once(
 
 
 def summarize(runs: list[tuple[Rounds, Any]]) -> dict[str, Any]:
-    """Each round's median over the runs, which sheds a shared machine's noise, then their mean."""
+    """Means over the rounds, of each one's fastest run: a shared machine only ever adds time."""
     rounds = [
-        {name: statistics.median(each[name] for each in same_round) for name in same_round[0]}
+        min(same_round, key=lambda each: each["total"])
+        | {"facts": statistics.median(each["facts"] for each in same_round)}
         for same_round in zip(*(rounds for rounds, _ in runs), strict=True)
     ]
     background = statistics.median(health["cache"]["backgroundFacts"] for _, health in runs)
@@ -57,11 +59,13 @@ def summarize(runs: list[tuple[Rounds, Any]]) -> dict[str, Any]:
 
 
 def compare(workload: Workload, variants: dict[str, Settings], repeats: int) -> dict[str, Any]:
-    """The variants take turns, so that a slow spell of the machine falls on all alike."""
+    """The runs are shuffled, so that a slow spell of the machine falls on no variant alone."""
     expected = [workload.counts(view, number) for number, view in enumerate(workload.views, 1)]
     runs: dict[str, list[tuple[Rounds, Any]]] = {label: [] for label in variants}
+    order = list(variants) * repeats
+    random.Random(0).shuffle(order)
     with services.service("mariadb") as port:
         sql = {"sql": services.SQL_LOGIN | {"port": port}}
-        for label in tqdm(list(variants) * repeats, unit="run", leave=False, disable=None):
+        for label in tqdm(order, unit="run", leave=False, disable=None):
             runs[label].append(run_once(workload, expected, variants[label] | sql))
     return {label: {"settings": variants[label]} | summarize(runs[label]) for label in variants}
