@@ -1,11 +1,15 @@
 //! Files from other projects, in the folder that `SMARTVIEWS_TEST_DATA` names: the original
 //! Smart-Views templates and facts (`original/`), and csv-spectrum (`csv-spectrum/`).
 
+#[expect(dead_code, reason = "the other tests use the rest")]
+#[path = "it/support/server.rs"]
+mod server;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use smartviews::{Config, Format, Input, Template, Warehouse, solidity};
+use server::{Reply, Server};
 
 fn data(path: &str) -> PathBuf {
     Path::new(&std::env::var("SMARTVIEWS_TEST_DATA").expect("SMARTVIEWS_TEST_DATA is set"))
@@ -21,79 +25,90 @@ fn read<T: serde::de::DeserializeOwned>(path: &Path) -> T {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
-async fn deployed(folder: &Path, template: &Value) -> Warehouse {
-    let warehouse = Warehouse::open(&Config::default(), folder).await.unwrap();
-    let template = Template::from_json(template.to_string().as_bytes()).unwrap();
-    solidity(&template).unwrap();
-    warehouse.deploy(&template).await.unwrap();
-    warehouse
+/// A server in a folder that has the original's files, with one of its templates deployed.
+async fn deployed(template: &str) -> Server {
+    let server = Server::start(&json!({}), &[]);
+    for (from, to) in
+        [("original/templates", "templates"), ("original/benchmarks", "test_data/benchmarks")]
+    {
+        for path in files(from, "json") {
+            server.write(
+                &format!("{to}/{}", path.file_name().unwrap().display()),
+                std::fs::read(&path).unwrap(),
+            );
+        }
+    }
+    let contract =
+        server.get(&format!("/new_contract/{template}")).await.expect(200)["filename"].take();
+    server.get(&format!("/deployContract/{}", contract.as_str().unwrap())).await.expect(200);
+    server
 }
 
-/// Every value of these facts is a small whole number, so doubles hold their aggregates exactly.
-fn naive_view(facts: &[Value], view: &Value) -> BTreeMap<Vec<Option<i64>>, Option<f64>> {
-    let value = |fact: &Value, field: &Value| fact[field.as_str().unwrap()].as_i64();
-    let mut groups = BTreeMap::<_, Vec<f64>>::new();
+async fn groups(server: &Server, view: &Value, template: &str) -> Map<String, Value> {
+    let path = format!("/getViewByName/{}/{template}", view["name"].as_str().unwrap());
+    let answer: Map<_, _> = serde_json::from_value(server.get(&path).await.expect(200)).unwrap();
+    answer.into_iter().take_while(|(key, _)| key != "operation").collect()
+}
+
+/// Every value of these facts is a small whole number.
+fn naive_groups(facts: &[Value], view: &Value) -> Map<String, Value> {
+    let mut groups = BTreeMap::<_, Vec<i64>>::new();
     for fact in facts {
-        let key =
-            view["fields"].as_array().unwrap().iter().map(|field| value(fact, field)).collect();
+        let fields = view["fields"].as_array().unwrap().iter().map(|field| field.as_str().unwrap());
+        let key: Value = fields.map(|field| (field, fact[field].clone())).collect();
         groups
-            .entry(key)
+            .entry(key.to_string())
             .or_default()
-            .extend(value(fact, &view["aggregationField"]).map(|each| each as f64));
+            .extend(fact[view["aggregationField"].as_str().unwrap()].as_i64());
     }
-    let aggregate = |values: Vec<f64>| {
-        let (count, values) = (values.len() as f64, values.into_iter());
+    let aggregate = |values: Vec<i64>| {
+        let (count, sum) = (values.len() as i64, values.iter().sum::<i64>());
+        let average =
+            if sum % count == 0 { json!(sum / count) } else { json!(sum as f64 / count as f64) };
         match view["operation"].as_str().unwrap() {
-            "COUNT" => Some(count),
-            "MIN" => values.reduce(f64::min),
-            "MAX" => values.reduce(f64::max),
-            "SUM" => values.reduce(|a, b| a + b),
-            _ => values.reduce(|a, b| a + b).map(|sum| sum / count),
+            "COUNT" => json!(count),
+            "MIN" => json!(values.iter().min()),
+            "MAX" => json!(values.iter().max()),
+            "SUM" => json!(sum),
+            _ => json!({ "count": count, "sum": sum, "average": average }),
         }
     };
     groups.into_iter().map(|(key, values)| (key, aggregate(values))).collect()
 }
 
 #[tokio::test]
-async fn the_original_facts_give_every_view_of_the_original_template() {
+async fn the_original_data_sets_give_every_view_of_the_original_template() {
+    let (server, mut facts) = (deployed("ABCDE.json").await, Vec::new());
     let template: Value = read(&data("original/templates/ABCDE.json"));
-    let folder = tempfile::tempdir().unwrap();
-    let warehouse = deployed(folder.path(), &template).await;
-    let mut facts = Vec::new();
     for path in files("original/benchmarks", "json") {
-        warehouse.append("ABCDE", &Input::file(Format::Json, &path), None).await.unwrap();
+        server
+            .get(&format!("/load_dataset/{}", path.file_name().unwrap().display()))
+            .await
+            .expect(200);
         facts.extend(read::<Vec<Value>>(&path));
         for view in template["views"].as_array().unwrap() {
-            let answer = warehouse.view("ABCDE", view["name"].as_str().unwrap()).await.unwrap();
-            let group = |row: Vec<Option<String>>| {
-                let mut numbers: Vec<_> =
-                    row.into_iter().map(|cell| cell?.parse::<f64>().ok()).collect();
-                let measure = numbers.pop().unwrap();
-                (
-                    numbers.into_iter().map(|number| number.map(|each| each as i64)).collect(),
-                    measure,
-                )
-            };
-            let groups: Vec<_> = answer.text_rows().into_iter().map(group).collect();
-            let expected = naive_view(&facts, view);
             assert_eq!(
-                (groups.len(), BTreeMap::from_iter(groups)),
-                (expected.len(), expected),
+                groups(&server, view, "ABCDE.json").await,
+                naive_groups(&facts, view),
                 "{view}"
             );
         }
     }
-    assert_eq!(facts.len(), 110);
+    assert_eq!(server.get("/getcount").await.text(), "110");
 }
 
 #[tokio::test]
 async fn the_original_cars_template_works() {
-    let folder = tempfile::tempdir().unwrap();
-    let warehouse = deployed(folder.path(), &read(&data("original/templates/cars.json"))).await;
-    let facts = r#"[{"pk":1,"Brand":"a","Category":"b","Price":"12.30"},{"pk":2,"Brand":"a","Category":"b"}]"#;
-    warehouse.append("cars", &Input::bytes(Format::Json, facts), None).await.unwrap();
-    let answer = warehouse.view("CARS", "brand|category(COUNT)").await.unwrap();
-    assert_eq!(json!(answer.text_rows()), json!([["a", "b", "2"]]));
+    let server = deployed("cars.json").await;
+    for pk in 0..2 {
+        let fact =
+            json!({ "pk": pk, "Brand": "a", "Category": "b", "Cylinders": "4", "Price": "12.30" });
+        server.post("/addFact", &fact).await.expect(200);
+    }
+    let facts = [0, 1].map(|pk| json!({ "pk": pk, "brand": "a", "category": "b", "cylinders": 4 }));
+    for view in read::<Value>(&data("original/templates/cars.json"))["views"].as_array().unwrap() {
+        assert_eq!(groups(&server, view, "cars.json").await, naive_groups(&facts, view));
+    }
 }
 
 #[tokio::test]
@@ -103,23 +118,18 @@ async fn each_csv_spectrum_file_means_its_json() {
     for path in paths {
         let expected: Vec<Map<String, Value>> = read(&path.with_extension("json"));
         let properties: Vec<_> = expected[0].keys().map(|key| json!({ "key": key })).collect();
-        let folder = tempfile::tempdir().unwrap();
-        let warehouse = deployed(
-            folder.path(),
-            &json!({ "name": "t", "template": { "properties": properties } }),
-        )
-        .await;
+        let server = Server::start(&json!({}), &[]);
+        server
+            .post("/api/tables", &json!({ "name": "t", "template": { "properties": properties } }))
+            .await
+            .expect(201);
         let mut text = std::fs::read_to_string(&path).unwrap();
         // Copying through git can turn these files' line ends into LF.
         if path.to_string_lossy().ends_with("_crlf.csv") {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        warehouse.append("t", &Input::bytes(Format::Csv, text), None).await.unwrap();
+        Reply::to(server.csv_request("t", &text)).await.expect(200);
         let rows: Vec<Vec<_>> = expected.iter().map(|row| row.values().collect()).collect();
-        assert_eq!(
-            json!(warehouse.sql("SELECT * FROM t").await.unwrap().text_rows()),
-            json!(rows),
-            "{path:?}"
-        );
+        assert_eq!(server.sql("SELECT * FROM t").await["rows"], json!(rows), "{path:?}");
     }
 }

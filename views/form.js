@@ -41,5 +41,5 @@ handle("fact", async (form) => {
   const headers = { "Content-Type": "application/json" };
   const { facts } = await call(form.dataset.url ?? "", { method: "POST", headers, body: JSON.stringify(fact) });
   form.reset();
-  return `Added. The table has ${facts} facts.`;
+  return `Added. Facts in the table: ${facts}.`;
 });

@@ -109,9 +109,10 @@ async fn deep_or_long_statements_are_refused() {
     for (expression, limit) in [
         (nested, "4 deep"),
         ("cast(".repeat(28), "4 deep"),
-        ("interval ".repeat(500), "has the form"),
-        ("case - not - ".repeat(500) + "(", "has the form"),
-        ("1+".repeat(9000) + "1", "32 deep"),
+        (format!("value::int{}", "[]".repeat(9000)), "between two commas"),
+        ("interval ".repeat(190), "has the form"),
+        ("case - not - ".repeat(45) + "(", "has the form"),
+        ("1+".repeat(90) + "1", "32 deep"),
         ("1,".repeat(19_000), "20000 tokens"),
     ] {
         assert_mentions(

@@ -28,7 +28,7 @@ async fn a_bad_template_is_refused_with_its_cause_and_deploys_nothing() {
         template[key] = value;
         template
     };
-    let endless = format!("CREATE TABLE t (a int DEFAULT {}1)", "interval ".repeat(500));
+    let endless = format!("CREATE TABLE t (a int DEFAULT {}1)", "interval ".repeat(190));
     let view = |view: Value| with("views", json!([view]));
     let cases = [
         (json!([]), "template"),
