@@ -23,7 +23,8 @@ pub struct ViewCache {
     trusted: Vec<Address>,
     /// Views on their way to the store, so that the very next request can use them.
     pending: MemoryStore,
-    storing: Mutex<()>,
+    /// Held while storing. True until the limits have been applied to what an earlier run left.
+    storing: Mutex<bool>,
 }
 
 impl ViewCache {
@@ -39,7 +40,7 @@ impl ViewCache {
             slicing,
             trusted,
             pending: MemoryStore::default(),
-            storing: Mutex::default(),
+            storing: Mutex::new(limits.views > 0),
         }
     }
 
@@ -91,9 +92,9 @@ impl ViewCache {
         stored: impl Fn(&Entry),
         victims: impl Fn(&[Arc<Entry>]) -> Vec<usize>,
     ) {
-        let _turn = self.storing.lock().await;
+        let mut is_first = self.storing.lock().await;
         let mut pending = self.pending.entries(None);
-        if pending.is_empty() {
+        if !std::mem::take(&mut *is_first) && pending.is_empty() {
             return;
         }
         pending.sort_by_key(|entry| entry.created);

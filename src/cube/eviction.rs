@@ -35,7 +35,8 @@ pub struct Resident<'a> {
 
 /// What the policies weigh views by.
 pub struct Demand<'a> {
-    pub latest: (Address, &'a Cuboid),
+    /// The last request, if there has been one.
+    pub latest: Option<&'a (Address, Cuboid)>,
     /// How often each table's views have been asked for.
     pub frequencies: &'a HashMap<Address, Vec<(Cuboid, u64)>>,
     pub factor: f64,
@@ -73,12 +74,9 @@ impl EvictionPolicy {
     }
 }
 
-fn nearness(resident: &Resident<'_>, Demand { latest: (table, cuboid), .. }: &Demand<'_>) -> f64 {
-    if resident.table == *table {
-        -(resident.view.cuboid.distance(cuboid) as f64)
-    } else {
-        f64::MIN
-    }
+fn nearness(resident: &Resident<'_>, demand: &Demand<'_>) -> f64 {
+    let latest = demand.latest.filter(|(table, _)| *table == resident.table);
+    latest.map_or(f64::MIN, |(_, cuboid)| -(resident.view.cuboid.distance(cuboid) as f64))
 }
 
 /// A view's benefit is how much dearer the views that it is the best source of would get without
@@ -130,8 +128,11 @@ mod tests {
         let residents: Vec<_> = cuboids.iter().zip(VIEWS).map(resident).collect();
         let frequencies =
             HashMap::from_iter([(table, cuboids.iter().cloned().zip(frequencies).collect())]);
-        let demand =
-            Demand { latest: (table, &cuboids[3]), frequencies: &frequencies, factor: 10.0 };
+        let demand = Demand {
+            latest: Some(&(table, cuboids[3].clone())),
+            frequencies: &frequencies,
+            factor: 10.0,
+        };
         policy.victims(&residents, CacheLimits { views, bytes }, &demand)
     }
 

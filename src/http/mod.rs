@@ -51,6 +51,8 @@ pub async fn serve(
         guarded(original::router()).layer(middleware::map_response(original::from_problem));
     // The router that is merged in decides how a path that neither has is answered.
     let router = original.merge(guarded(api)).with_state(warehouse);
+    let router =
+        Router::new().fallback_service(router).layer(middleware::map_request(original::plain_path));
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     Ok(axum::serve(listener, router).with_graceful_shutdown(stop).await?)
 }

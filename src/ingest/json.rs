@@ -145,7 +145,7 @@ fn push(batch: &mut BatchBuilder<'_>, position: usize, ty: Type, json: &str) -> 
         b'{' | b'[' => {
             return Err(Error::invalid(format!("an object or array is not a {ty} value")));
         }
-        b't' | b'f' if ty != Type::Boolean => {
+        b't' | b'f' if !matches!(ty, Type::Boolean | Type::Text) => {
             return Err(Error::invalid(format!("{json} does not fit the type {ty}")));
         }
         _ => json.into(),

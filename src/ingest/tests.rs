@@ -121,6 +121,7 @@ fn values_are_read_exactly() {
         ("timestamp", "\"2024-03-01 01:30:00.000001+02\"", "2024-02-29T23:30:00.000001Z"),
         ("timestamp", "\"2024-03-01 1:30 PM\"", "2024-03-01T13:30:00Z"),
         ("date", "\"0001-01-01\"", "0001-01-01"),
+        ("text", "false", "false"),
         ("bytes", "\"0xAB\"", "0xab"),
         ("text", r#""a\u0000\"""#, "a\0\""),
     ] {
@@ -142,7 +143,7 @@ fn values_that_do_not_fit_are_refused() {
         ("address", &["\"0x12\""]),
         ("bytes", &["\"ab\"", "\"0xabc\"", "\"0x0xab\""]),
         ("boolean", &["2"]),
-        ("text", &["{}", "false", r#""\ud800""#]),
+        ("text", &["{}", r#""\ud800""#]),
     ] {
         for json in values {
             let error = json_value(ty, json).expect_err(json);
@@ -182,6 +183,7 @@ fn what_could_be_misread_is_refused() {
         ("n:double", "n\n\"1,234.50\"\n\"1,23\"\n", "both decimal points and decimal commas"),
         ("d:date", "d\n13/01/2024\n01/13/2024\n", "day first and with the month first"),
         ("d:date", "d\n2024-01-31T23:00:00-01:00\n", "does not fit"),
+        ("id:int", ",id\n0,1\n", "row index"),
         ("n:int", "n\n+\n", "does not fit"),
         ("n:decimal(5,1)", "n\n+-5\n", "does not fit"),
     ];
@@ -208,4 +210,9 @@ fn an_option_holds_for_every_value() {
 fn a_row_of_empty_texts_is_a_fact_unless_the_file_quotes_everything() {
     assert_eq!(csv("a:text b:text", "a,b\n\"\",\"\"\n\" \",\n,\n").unwrap(), ["|", " |∅"]);
     assert_eq!(csv("a:text b:int", "\"a\",\"b\"\n\"\",\"\"\n\"x\",\"1\"\n").unwrap(), ["x|1"]);
+}
+
+#[test]
+fn column_names_in_a_value_are_not_a_header() {
+    assert_eq!(csv("a:int b:text c:int", "a,b\n1,x|a|b|c|y\n").unwrap(), ["1|x|a|b|c|y|∅"]);
 }

@@ -55,6 +55,8 @@ fn column(definition: &ColumnDef) -> Result<Column> {
             ColumnOption::NotNull => column.not_null = true,
             ColumnOption::PrimaryKey(_) => column.primary_key = true,
             ColumnOption::Null | ColumnOption::Comment(_) | ColumnOption::CharacterSet(_) => {}
+            // Facts bring their own keys, so there is nothing to count up.
+            ColumnOption::DialectSpecific(words) if words[0].to_string() == "AUTO_INCREMENT" => {}
             ColumnOption::Default(Expr::Value(value)) if value.to_string() == "NULL" => {}
             _ => {
                 let supported = "NOT NULL and PRIMARY KEY are the only column options supported";
@@ -85,10 +87,12 @@ fn column_type(declared: &DataType) -> Result<Type> {
         Sql::Float(_) | Sql::Real | Sql::Double(_) | Sql::DoublePrecision => Type::Double,
         Sql::Varchar(_) | Sql::Char(_) | Sql::Text => Type::Text,
         Sql::TinyText | Sql::MediumText | Sql::LongText => Type::Text,
+        Sql::Enum(..) | Sql::Time(..) => Type::Text,
         Sql::Date => Type::Date,
         Sql::Datetime(_) | Sql::Timestamp(..) => Type::Timestamp,
         Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => Type::Bytes,
         Sql::TinyBlob | Sql::MediumBlob | Sql::LongBlob => Type::Bytes,
+        Sql::Custom(name, _) if name.to_string().eq_ignore_ascii_case("year") => Type::Int,
         Sql::Custom(name, _) => name.to_string().parse()?,
         other => other.to_string().parse()?,
     })

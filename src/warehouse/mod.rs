@@ -143,6 +143,10 @@ impl Warehouse {
         Ok(folder_lock.unlock()?)
     }
 
+    pub(crate) fn has_cache(&self) -> bool {
+        self.0.cuboids.cache.limits.views > 0
+    }
+
     /// Where a door may keep input that is too large for memory.
     pub(crate) fn spool(&self) -> &Path {
         &self.0.ledgers.spool

@@ -51,6 +51,15 @@ async fn a_hot_view_is_refreshed_when_idle() {
         (PlanKind::ExactHit, vec!["0|301".into(), "1|300".into()])
     );
     assert_eq!(warehouse.health().await.unwrap().background_facts, 1);
+
+    // Three requests earned three refreshes, and writes earn none.
+    for facts in 602..=603 {
+        warehouse.csv("t", "a\n0").await;
+        eventually(async || is_cached(&warehouse, &["a"], facts).await).await;
+    }
+    warehouse.csv("t", "a\n0").await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    assert!(is_cached(&warehouse, &["a"], 603).await);
 }
 
 #[tokio::test]

@@ -9,23 +9,12 @@ use serde_json::{Value, json};
 use smartviews::{Config, ErrorKind, Format, Warehouse};
 
 use crate::support::{
-    Fixture, Reply, Server, Service, assert_mentions, lines, numbered_csv, numbered_totals, parsed,
-    settings, template,
+    Fixture, Reply, Server, Service, assert_mentions, call, forward, lines, numbered_csv,
+    numbered_totals, parsed, settings, template,
 };
 
 const TOTALS: &str = "SELECT count(*), sum(n) FROM t";
 const KEYED: [&str; 2] = ["id:bigint!", "n:bigint"];
-
-async fn forward(url: &str, request: &Value) -> Value {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    client.post(url).json(request).send().await.unwrap().json().await.unwrap()
-}
-
-async fn call(anvil: &Service, method: &str, params: Value) -> Value {
-    forward(&anvil.url(), &json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
-        .await["result"]
-        .take()
-}
 
 /// Sees each request, and may change its reply.
 type Meddler = Box<dyn Fn(&Value, &mut Value) + Send>;

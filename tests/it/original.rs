@@ -104,7 +104,7 @@ async fn every_route_has_the_original_shape(server: &Server) {
             .is_string()
     );
     server.post("/addFact", &json!({ "pk": 3 })).await.expect(200);
-    assert_eq!(server.get("/getcount").await.text(), "4");
+    assert_eq!(server.get("/getCount/").await.text(), "4");
     assert_eq!(ok(server, "/allfacts").await.as_array().unwrap().len(), 5);
     let merged = "cacheFetch bcFetchDeltas sqlCalculationDeltas sqlMergeCachedWithDeltas cacheSave";
     assert_eq!(view(server, "port(SUM)").await, (json!({ odd: 12.3, none: 3 }), merged.into()));

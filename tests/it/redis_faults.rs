@@ -141,3 +141,15 @@ async fn views_outlive_the_server_but_serve_no_other_chain() {
     let answer = one.restart().await.sql("SELECT sum(n) FROM t").await.unwrap();
     assert_eq!((answer.plan.kind, lines(&answer)), (PlanKind::ExactHit, vec!["1".into()]));
 }
+
+#[tokio::test]
+async fn lower_limits_apply_to_what_an_earlier_run_left() {
+    let redis = Service::start("redis", &[]);
+    let warehouse = Fixture::on(&[&redis], json!({})).await;
+    warehouse.create("t", &["n:int"]).await;
+    for function in ["sum", "min", "max"] {
+        warehouse.rows(&format!("SELECT {function}(n) FROM t")).await;
+    }
+    let warehouse = warehouse.reconfigure(&[&redis], json!({ "maxCacheSize": 2 })).await;
+    assert_eq!(warehouse.cached_views().await.unwrap().len(), 2);
+}

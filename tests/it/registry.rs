@@ -4,7 +4,7 @@ use redis::Commands;
 use serde_json::json;
 use smartviews::{ErrorKind, PlanKind};
 
-use crate::support::{Fixture, Service, eventually, lines};
+use crate::support::{Fixture, Service, call, eventually, lines};
 
 const BY_A: &str = "SELECT a, count(*) FROM t GROUP BY a";
 
@@ -92,4 +92,35 @@ async fn another_partys_view_counts_only_if_it_is_trusted_recorded_and_unaltered
     let part = connection.keys::<_, Vec<String>>("*:view:*").unwrap().remove(0);
     connection.setrange::<_, _, ()>(part, 300, "x").unwrap();
     assert_eq!(newcomer_plans(&[account]).await, from_facts);
+}
+
+#[tokio::test]
+async fn the_registry_catches_up_unasked_after_a_restart_a_flush_and_a_failure() {
+    let (anvil, redis) = (Service::start("anvil", &[]), Service::start("redis", &[]));
+    let reaches = async |counts: [usize; 2]| {
+        let events = ["ViewRegistered(uint256,bytes32,address,bytes32)", "ViewStruck(uint256)"];
+        for (event, count) in events.into_iter().zip(counts) {
+            let filter =
+                json!([{ "fromBlock": "0x0", "topics": [alloy::primitives::keccak256(event)] }]);
+            eventually(async || {
+                call(&anvil, "eth_getLogs", filter.clone()).await.as_array().unwrap().len() == count
+            })
+            .await;
+        }
+    };
+    let warehouse = Fixture::on(&[&anvil, &redis], json!({})).await;
+    warehouse.create("t", &["a:int"]).await;
+    warehouse.rows(BY_A).await;
+    let warehouse = warehouse.reconfigure(&[&anvil, &redis], json!({ "viewRegistry": true })).await;
+    reaches([1, 0]).await;
+
+    redis::Client::open(redis.url()).unwrap().flushall::<()>().unwrap();
+    reaches([1, 1]).await;
+
+    let account = warehouse.health().await.unwrap().account;
+    call(&anvil, "anvil_setBalance", json!([account, "0x0"])).await;
+    warehouse.rows(BY_A).await;
+    assert_eq!(live_records(&warehouse).await, [None]);
+    call(&anvil, "anvil_setBalance", json!([account, "0xffffffffffffffff"])).await;
+    reaches([2, 1]).await;
 }

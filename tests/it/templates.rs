@@ -8,8 +8,8 @@ use crate::support::{Fixture, assert_mentions, parsed, template};
 #[test]
 fn types_and_constraints_can_come_from_a_create_table() {
     let keys = ["Id", "Name", "Price", "Weight", "Sold"].map(|key| json!({ "key": key }));
-    let sql = "CREATE TEMPORARY TABLE x(id int not null primary key, name varchar(9) NOT NULL, \
-               price numeric(8,2), weight FLOAT(2), `sold` date);";
+    let sql = "CREATE TEMPORARY TABLE x(id int not null auto_increment primary key, name varchar(9) NOT NULL, \
+               price numeric(8,2), weight FLOAT(2), `sold` date, KEY by_name (name));";
     let declared = json!({ "name": "t", "template": { "properties": keys, "create_table": sql, "table_name": "x" } });
     let mut explicit = template(
         "t",

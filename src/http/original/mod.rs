@@ -8,6 +8,7 @@ mod values;
 mod view;
 
 use axum::body::to_bytes;
+use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -22,20 +23,32 @@ use crate::warehouse::Warehouse;
 pub fn router() -> Router<Warehouse> {
     let gets_that_write = Router::new()
         .route("/new_contract/{*template}", get(deploy::new_contract))
-        .route("/deployContract/{*file}", get(deploy::deploy_contract))
+        .route("/deploycontract/{*file}", get(deploy::deploy_contract))
         .route("/load_dataset/{*file}", get(facts::load_dataset))
         .route_layer(middleware::from_fn(guard::deliberate_only));
     gets_that_write
         .route("/dashboard", get(pages::dashboard))
         .route("/form/{*template}", get(pages::form))
         .route("/form.js", get(pages::form_script))
-        .route("/addFact", post(facts::add))
-        .route("/getFactById/{id}", get(facts::by_id))
-        .route("/getFactsFromTo/{from}/{to}", get(facts::range))
+        .route("/addfact", post(facts::add))
+        .route("/getfactbyid/{id}", get(facts::by_id))
+        .route("/getfactsfromto/{from}/{to}", get(facts::range))
         .route("/allfacts", get(facts::all))
         .route("/getcount", get(facts::count))
-        .route("/groupbyId/{id}", get(view::record))
-        .route("/getViewByName/{view}/{*template}", get(view::by_name))
+        .route("/groupbyid/{id}", get(view::record))
+        .route("/getviewbyname/{view}/{*template}", get(view::by_name))
+}
+
+/// The original matched a route's name in any letter case, and with a final slash. Run it before routing.
+pub async fn plain_path(mut request: Request) -> Request {
+    let path = request.uri().path().trim_matches('/');
+    let (name, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    if name != "api"
+        && let Ok(uri) = format!("/{}{rest}", name.to_ascii_lowercase()).parse()
+    {
+        *request.uri_mut() = uri;
+    }
+    request
 }
 
 /// Turns a problem document into the original's form of error.

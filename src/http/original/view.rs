@@ -54,7 +54,7 @@ pub async fn by_name(
         "cacheSaveTime": 0.0,
         "totalTime": seconds(total_ms),
         "allTotal": started.elapsed().as_secs_f64(),
-        "matSteps": steps(&answer.plan, &declared.fields),
+        "matSteps": steps(&answer.plan, &declared.fields, warehouse.has_cache()),
     });
     body.extend(&rest.to_string().as_bytes()[1..]);
     Ok(json_text(body))
@@ -107,23 +107,24 @@ fn push_key(key: &[u8], out: &mut Vec<u8>) {
     out.extend(b"\":");
 }
 
-fn steps(plan: &Plan, fields: &[String]) -> Value {
-    let [fetch, group, save] =
-        ["cacheFetch", "sqlCalculationDeltas", "cacheSave"].map(|step| json!({ "type": step }));
-    let read = |step| json!({ "type": step, "numOfFacts": plan.delta_facts });
+fn steps(plan: &Plan, fields: &[String], has_cache: bool) -> Value {
+    let step = |name| json!({ "type": name });
+    let read = |name| json!({ "type": name, "numOfFacts": plan.delta_facts });
     let from = plan.view.as_ref().map(|view| &view.dimensions);
     let reduce = json!({ "type": "sqlReduction", "from": from, "to": fields });
-    match plan.kind {
-        PlanKind::FromFacts => json!([read("bcFetch"), { "type": "sqlCalculationInitial" }, save]),
-        PlanKind::ExactHit => json!([fetch]),
-        PlanKind::RollUp => json!([fetch, reduce, save]),
-        PlanKind::PlusDeltas => {
-            json!([fetch, read("bcFetchDeltas"), group, { "type": "sqlMergeCachedWithDeltas" }, save])
-        }
+    let (fetch, deltas, group) =
+        (step("cacheFetch"), read("bcFetchDeltas"), step("sqlCalculationDeltas"));
+    let mut steps = match plan.kind {
+        PlanKind::FromFacts => vec![read("bcFetch"), step("sqlCalculationInitial")],
+        PlanKind::ExactHit => vec![fetch],
+        PlanKind::RollUp => vec![fetch, reduce],
+        PlanKind::PlusDeltas => vec![fetch, deltas, group, step("sqlMergeCachedWithDeltas")],
         PlanKind::RollUpPlusDeltas => {
-            json!([fetch, read("bcFetchDeltas"), group, reduce, { "type": "sqlMergeReducedCachedWithDeltas" }, save])
+            vec![fetch, deltas, group, reduce, step("sqlMergeReducedCachedWithDeltas")]
         }
-    }
+    };
+    steps.extend((has_cache && plan.kind != PlanKind::ExactHit).then(|| step("cacheSave")));
+    steps.into()
 }
 
 /// Numbers are strings, as web3.js gives a contract's.

@@ -30,12 +30,15 @@ struct Candidate {
     rows_above: usize,
     names: Vec<String>,
     known: usize,
+    /// Whether it names several columns and nothing else.
+    is_clean: bool,
     /// The most values in any row above it.
     widest_above: usize,
 }
 
 impl Layout {
-    /// The header is the first row, under any separator, that names the most columns.
+    /// The header is the first row, under any separator, that names the most columns; a clean one
+    /// goes before any other.
     pub fn find(template: &Template, input: &Input) -> Result<Self> {
         let columns: HashSet<_> =
             template.columns.iter().map(|each| fold_case(&each.name)).collect();
@@ -50,7 +53,11 @@ impl Layout {
                 let names = || record.fields().map(str::trim);
                 let folded: HashSet<_> = names().map(fold_case).collect();
                 let known = folded.intersection(&columns).count();
-                if known > best.as_ref().map_or(0, |best| best.known) {
+                let is_clean =
+                    known > 1 && names().filter(|name| !name.is_empty()).count() == known;
+                if (is_clean, known)
+                    > best.as_ref().map_or((false, 0), |best| (best.is_clean, best.known))
+                {
                     let names = names().map(str::to_owned).collect();
                     let spaced = record.fields().skip(1).all(|name| name.starts_with(' '));
                     best = Some(Candidate {
@@ -59,6 +66,7 @@ impl Layout {
                         rows_above,
                         names,
                         known,
+                        is_clean,
                         widest_above,
                     });
                 }

@@ -63,8 +63,16 @@ fn is_quoted_blank_row(template: &Template, layout: &Layout, record: &Record<'_>
 
 /// Fields outside the named columns are allowed only while they are empty.
 fn check_shape(layout: &Layout, record: &Record<'_>) -> Result<()> {
-    let unnamed = layout.unnamed.iter().copied().chain(layout.width..record.len());
-    if record.len() < layout.width || unnamed.into_iter().any(|field| !record.is_empty(field)) {
+    if let Some(field) =
+        layout.unnamed.iter().find(|&&at| at < record.len() && !record.is_empty(at))
+    {
+        let advice = "name that column, or leave it out if it is a row index";
+        return Err(Error::invalid(format!(
+            "field {} has a value but no name in the header; {advice}",
+            field + 1
+        )));
+    }
+    if record.len() < layout.width || (layout.width..record.len()).any(|at| !record.is_empty(at)) {
         let named = layout.width - layout.unnamed.len();
         let fields = record.len();
         return Err(Error::invalid(format!(

@@ -47,6 +47,8 @@ struct History {
     recent: Vec<Answered>,
     stale_sources: Vec<Cuboid>,
     needs_follow_up: bool,
+    /// Each request earns one, so a table that is only written to costs nothing.
+    idle_refreshes: usize,
 }
 
 /// A request in progress.
@@ -82,18 +84,20 @@ impl Adapter {
     ) {
         let mut tables = self.tables.lock();
         let history = tables.entry(table.identity()).or_insert_with(|| {
-            let (recent, stale_sources, needs_follow_up) = Default::default();
+            let (recent, stale_sources, needs_follow_up, idle_refreshes) = Default::default();
             History {
                 table: table.clone(),
                 snapshot: *snapshot,
                 recent,
                 stale_sources,
                 needs_follow_up,
+                idle_refreshes,
             }
         });
         let new_facts = snapshot.position.facts.saturating_sub(history.snapshot.position.facts);
         let avoidable_cost = plan.cost - cube::cost(plan.delta_cost_factor, new_facts, 0);
         history.snapshot = *snapshot;
+        history.idle_refreshes = RECENT.min(history.idle_refreshes + 1);
         history.recent.truncate(RECENT - 1);
         history.recent.insert(
             0,
@@ -150,6 +154,10 @@ impl Adapter {
         Some(taken)
     }
 
+    fn amend(&self, table: &Table, change: impl FnOnce(&mut History)) {
+        self.tables.lock().get_mut(&table.identity()).map(change);
+    }
+
     async fn follow_up(&self, cuboids: &Cuboids, history: &History) -> Result<()> {
         let History { table, snapshot, .. } = history;
         for source in &history.stale_sources {
@@ -165,22 +173,22 @@ impl Adapter {
         };
         let Some(wide) = cube::worth_building(&history.recent, &now, fits) else { return Ok(()) };
         // What these requests cost is now spent, so a view that is soon evicted is not built again and again.
-        if let Some(history) = self.tables.lock().get_mut(&table.identity()) {
+        self.amend(table, |history| {
             let served = history.recent.iter_mut().filter(|request| wide.covers(&request.cuboid));
             served.for_each(|request| request.avoidable_cost = 0.0);
-        }
+        });
         self.build(cuboids, table, snapshot, &wide).await
     }
 
     async fn refresh_hot(
         &self,
         cuboids: &Cuboids,
-        History { table, recent, .. }: &History,
+        History { table, recent, idle_refreshes, .. }: &History,
         is_idle: impl Fn() -> bool,
     ) -> Result<()> {
         let is_hot =
             |cuboid: &Cuboid| recent.iter().filter(|each| cuboid.covers(&each.cuboid)).count() > 1;
-        if !recent.iter().any(|request| is_hot(&request.cuboid)) {
+        if *idle_refreshes == 0 || !recent.iter().any(|request| is_hot(&request.cuboid)) {
             return Ok(());
         }
         let snapshot = table.ledger.snapshot().await?;
@@ -191,7 +199,10 @@ impl Adapter {
         });
         // Widest first, so that the others can roll up from it.
         stale.sort_by_key(|view| std::cmp::Reverse(view.cuboid.dimensions.len()));
-        for view in stale.iter().take_while(|_| is_idle()) {
+        for view in stale.iter().take(*idle_refreshes).take_while(|_| is_idle()) {
+            self.amend(table, |history| {
+                history.idle_refreshes = history.idle_refreshes.saturating_sub(1)
+            });
             self.build(cuboids, table, &snapshot, &view.cuboid).await?;
         }
         Ok(())

@@ -36,6 +36,8 @@ use crate::merge::Merge;
 /// How long counts and records gather before they are written.
 const SAVE_DELAY: Duration = Duration::from_millis(100);
 const REGISTRY_DELAY: Duration = Duration::from_secs(1);
+/// How long a failed batch, or a view that left Redis behind the server's back, may go unnoticed.
+const REGISTRY_PERIOD: Duration = Duration::from_secs(3);
 
 pub struct Cuboids {
     pub cache: ViewCache,
@@ -48,6 +50,7 @@ pub struct Cuboids {
     eviction_policy: EvictionPolicy,
     fixed_factor: Option<f64>,
     estimate: Mutex<FactorEstimate>,
+    latest_request: Mutex<Option<(Address, Cuboid)>>,
     in_flight: Flights,
     computed: Notify,
 }
@@ -79,6 +82,7 @@ impl Cuboids {
             eviction_policy: config.eviction_policy,
             fixed_factor: config.fixed_cost_factor(),
             estimate: Mutex::default(),
+            latest_request: Mutex::default(),
             in_flight: Flights::default(),
             computed: Notify::new(),
         }
@@ -90,8 +94,8 @@ impl Cuboids {
         let [storing, saving, registering, adapting] = [(); 4].map(|()| self.clone());
         tasks.spawn(async move {
             loop {
-                storing.computed.notified().await;
                 storing.settle().await;
+                storing.computed.notified().await;
             }
         });
         tasks.spawn(async move {
@@ -105,7 +109,7 @@ impl Cuboids {
             while let Some(registry) = &registering.registry {
                 tokio::time::sleep(REGISTRY_DELAY).await;
                 registering.update_registry().await;
-                registry.changed.notified().await;
+                _ = tokio::time::timeout(REGISTRY_PERIOD, registry.changed.notified()).await;
             }
         });
         tasks.spawn(async move {
@@ -125,6 +129,7 @@ impl Cuboids {
         timings: &mut Timings,
     ) -> Result<(RecordBatch, Plan)> {
         self.frequencies.count(table, cuboid);
+        *self.latest_request.lock() = Some((table.ledger.address, cuboid.clone()));
         let computed = self.compute(table, snapshot, cuboid, timings).await?;
         if let Some(adapter) = &self.adapter {
             adapter.note(table, snapshot, cuboid, &computed);
@@ -165,7 +170,7 @@ impl Cuboids {
     }
 
     fn victims(&self, entries: &[Arc<Entry>]) -> Vec<usize> {
-        let Some(latest) = entries.last() else { return Vec::new() };
+        let latest = self.latest_request.lock().clone();
         let residents: Vec<_> = (entries.iter())
             .map(|entry| Resident {
                 table: entry.table,
@@ -174,7 +179,7 @@ impl Cuboids {
             })
             .collect();
         let (frequencies, factor) = (&self.frequencies.all(), self.factor());
-        let demand = Demand { latest: (latest.table, &latest.cuboid), frequencies, factor };
+        let demand = Demand { latest: latest.as_ref(), frequencies, factor };
         self.eviction_policy.victims(&residents, self.cache.limits, &demand)
     }
 }

@@ -22,69 +22,95 @@ const MAX_QUEUED: usize = 10_000;
 
 pub struct Registry {
     queued: Mutex<HashMap<Address, Vec<View>>>,
-    /// The keys that may be on chain. Held for the whole of an update.
-    registered: tokio::sync::Mutex<HashMap<Address, HashSet<B256>>>,
-    /// Tables that this account was found unable to write to, which is logged once.
-    read_only: Mutex<HashSet<Address>>,
+    /// Held for the whole of an update.
+    state: tokio::sync::Mutex<State>,
     file: Saved,
     pub changed: Notify,
 }
 
+#[derive(Default)]
+struct State {
+    /// The keys that may be on chain.
+    registered: HashMap<Address, HashSet<B256>>,
+    /// Whether views that a killed server left unrecorded in Redis have been looked for.
+    has_recovered: bool,
+    /// Tables whose last update failed, which is logged only once.
+    failing: HashSet<Address>,
+}
+
 impl Registry {
     pub fn open(path: PathBuf) -> Self {
-        let (file, (queued, read_only, changed)) = (Saved(path), Default::default());
-        Self { queued, registered: file.read().into(), read_only, file, changed }
+        let (file, (queued, changed)) = (Saved(path), Default::default());
+        Self {
+            queued,
+            state: State { registered: file.read(), ..State::default() }.into(),
+            file,
+            changed,
+        }
     }
 
     pub fn add(&self, entry: &Entry) {
-        let mut queued = self.queued.lock();
-        let queue = queued.entry(entry.table).or_default();
-        if queue.len() < MAX_QUEUED {
-            queue.push(View {
-                key: entry.id,
-                digest: entry.digest(),
-                registrar: Address::ZERO,
-                time: 0,
-                position: entry.facts,
-                size: entry.bytes,
-                columns: json!({ "fields": entry.dimensions }).to_string(),
-            });
-        }
+        self.queue(entry.table, vec![record(entry)]);
     }
 
-    /// A view whose record fails goes without one. Striking off is tried again by the next update.
+    /// What fails is tried again by the next update, unless the account may not write to the table.
     pub async fn update(&self, ledgers: &Ledgers, cache: &ViewCache) {
-        let mut registered = self.registered.lock().await;
+        let State { registered, has_recovered, failing } = &mut *self.state.lock().await;
         // Taken before the listing, so that a view that is queued and not listed has been evicted.
         let mut queued = std::mem::take(&mut *self.queued.lock());
+        if *has_recovered && queued.is_empty() && registered.is_empty() {
+            return;
+        }
+        let cached = cache.entries().await.ok();
         for (table, views) in &queued {
             registered.entry(*table).or_default().extend(views.iter().map(|view| view.key));
         }
-        if registered.is_empty() {
-            return;
+        for entry in cached.iter().flatten().filter(|_| !*has_recovered) {
+            if registered.entry(entry.table).or_default().insert(entry.id) {
+                queued.entry(entry.table).or_default().push(record(entry));
+            }
         }
-        self.file.write(&registered);
-        let cached = cache.entries().await.ok();
+        *has_recovered |= cached.is_some();
         let cached: Option<HashSet<_>> =
             cached.map(|entries| entries.iter().map(|entry| entry.id).collect());
         let is_gone = |key: &B256| cached.as_ref().is_some_and(|cached| !cached.contains(key));
-        for (table, keys) in registered.iter_mut() {
-            let (added, struck) =
-                (queued.remove(table).unwrap_or_default(), keys.iter().copied().filter(is_gone));
-            match ledgers.update_views(*table, added, struck.collect()).await {
-                Ok(()) => keys.retain(|key| !is_gone(key)),
-                Err(error) if error.kind == ErrorKind::Forbidden => {
-                    keys.clear();
-                    if self.read_only.lock().insert(*table) {
-                        tracing::info!("views of {table:#x} are not recorded on chain: {error}");
-                    }
-                }
-                Err(error) => {
-                    tracing::warn!("views of {table:#x} were not recorded on chain: {error}")
-                }
+        if queued.is_empty() && !registered.values().flatten().any(is_gone) {
+            return;
+        }
+
+        self.file.write(registered);
+        for (&table, keys) in registered.iter_mut() {
+            let added = queued.remove(&table).unwrap_or_default();
+            let struck = keys.iter().copied().filter(is_gone).collect();
+            let Err(error) = ledgers.update_views(table, added.clone(), struck).await else {
+                keys.retain(|key| !is_gone(key));
+                failing.remove(&table);
+                continue;
+            };
+            if failing.insert(table) {
+                tracing::warn!("views of {table:#x} are not being recorded on chain: {error}");
             }
+            if error.kind == ErrorKind::Forbidden { keys.clear() } else { self.queue(table, added) }
         }
         registered.retain(|_, keys| !keys.is_empty());
-        self.file.write(&registered);
+        self.file.write(registered);
+    }
+
+    fn queue(&self, table: Address, views: Vec<View>) {
+        let mut queued = self.queued.lock();
+        let queue = queued.entry(table).or_default();
+        queue.extend(views.into_iter().take(MAX_QUEUED - queue.len()));
+    }
+}
+
+fn record(entry: &Entry) -> View {
+    View {
+        key: entry.id,
+        digest: entry.digest(),
+        registrar: Address::ZERO,
+        time: 0,
+        position: entry.facts,
+        size: entry.bytes,
+        columns: json!({ "fields": entry.dimensions }).to_string(),
     }
 }

@@ -47,6 +47,16 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
     tokio::time::timeout(Duration::from_secs(60), waiting).await.expect("it never happened");
 }
 
+/// Sends a JSON-RPC request, and returns the whole reply.
+pub async fn forward(url: &str, request: &Value) -> Value {
+    server::client().post(url).json(request).send().await.unwrap().json().await.unwrap()
+}
+
+pub async fn call(anvil: &Service, method: &str, params: Value) -> Value {
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+    forward(&anvil.url(), &request).await["result"].take()
+}
+
 /// A template from columns written as `name:type`, with `!` after the type for the primary key.
 pub fn template(name: &str, columns: &[&str]) -> Value {
     let property = |column: &&str| {
@@ -70,6 +80,10 @@ pub fn lines(answer: &Answer) -> Vec<String> {
     lines
 }
 
+fn config(services: &[&Service], more: Value) -> Config {
+    Config::from_json(settings(services, more).to_string().as_bytes()).unwrap()
+}
+
 /// A warehouse in a folder of its own.
 pub struct Fixture {
     warehouse: Warehouse,
@@ -83,8 +97,12 @@ impl Fixture {
     }
 
     pub async fn on(services: &[&Service], more: Value) -> Self {
-        let config = Config::from_json(settings(services, more).to_string().as_bytes()).unwrap();
-        Self::open(config, TempDir::new().unwrap()).await
+        Self::open(config(services, more), TempDir::new().unwrap()).await
+    }
+
+    /// Restarts it under other settings.
+    pub async fn reconfigure(self, services: &[&Service], more: Value) -> Self {
+        Self { config: config(services, more), ..self }.restart().await
     }
 
     async fn open(config: Config, folder: TempDir) -> Self {

@@ -15,6 +15,11 @@ pub fn smartviews(folder: &Path) -> Command {
     command
 }
 
+/// Quick to make, since it loads no certificates.
+pub fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
 pub struct Server {
     pub url: String,
     pub folder: TempDir,
@@ -57,8 +62,7 @@ impl Server {
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        client.request(method, format!("{}{path}", self.url))
+        client().request(method, format!("{}{path}", self.url))
     }
 
     pub fn csv_request(&self, table: &str, text: &str) -> RequestBuilder {
