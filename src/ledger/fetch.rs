@@ -5,6 +5,7 @@ use std::time::Duration;
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::sol_types::{SolCall, SolEvent};
 use foldhash::HashMap;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::archive::{Archive, Position, decode_event};
 use super::content::Content;
@@ -16,7 +17,9 @@ use crate::error::{Error, Result};
 use crate::runtime::blocking;
 
 /// About how much content to ask for at once.
-const WINDOW_BYTES: u64 = 4 << 20;
+const WINDOW_BYTES: u64 = 1 << 20;
+/// The node prepares the next while one is hashed.
+const WINDOWS_IN_FLIGHT: usize = 3;
 
 /// What the contract held at one block.
 #[derive(Clone, Copy)]
@@ -133,8 +136,10 @@ impl<'a> Fetcher<'a> {
         } else {
             let blocks = block.saturating_sub(event.firstBlock) + 1;
             let span = blocks.div_ceil(event.size.div_ceil(WINDOW_BYTES).max(1));
-            for from in (event.firstBlock..=*block).step_by(span as usize) {
-                let pieces = self.pieces(event.upload, from, (from + span - 1).min(*block)).await?;
+            let starts = (event.firstBlock..=*block).step_by(span as usize);
+            let fetch = |from| self.pieces(event.upload, from, (from + span - 1).min(*block));
+            let mut windows = stream::iter(starts).map(fetch).buffered(WINDOWS_IN_FLIGHT);
+            while let Some(pieces) = windows.try_next().await? {
                 blocking(|| pieces.iter().try_for_each(|piece| content.push(piece)))?;
             }
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use alloy::primitives::{B256, Bytes};
 use alloy::sol_types::{SolCall, SolInterface};
 use tokio::sync::MutexGuard;
+use tokio::task::spawn_blocking;
 
 use super::Ledger;
 use super::archive::Position;
@@ -21,6 +22,8 @@ use crate::runtime::blocking;
 const CALL_OVERHEAD_BYTES: usize = 256;
 /// How many pieces are in flight at once. geth keeps this many for any account.
 const WINDOW: usize = 16;
+/// A node that nobody else uses has room for more, and each window costs an estimate and a wait.
+const DEVELOPMENT_WINDOW: usize = 128;
 /// How often a commit is tried while other writers keep getting in first.
 const MAX_ATTEMPTS: u64 = 40;
 
@@ -103,14 +106,18 @@ impl Ledger {
             return Ok(Body::Whole(pieces.next().transpose()?.unwrap_or_default()));
         }
         let (id, mut hash) = (B256::random(), B256::ZERO);
+        let size = if self.chain().info().is_free { DEVELOPMENT_WINDOW } else { WINDOW };
         while pieces.len() > 0 {
-            let call = |piece: Result<Bytes>| {
-                let data = piece?;
-                hash = with_piece(hash, &data);
-                Ok(stageCall { id, data }.abi_encode().into())
-            };
-            let calls = blocking(|| pieces.by_ref().take(WINDOW).map(call).collect::<Result<_>>())?;
+            let window: Vec<_> = blocking(|| pieces.by_ref().take(size).collect::<Result<_>>())?;
+            let calls = window
+                .iter()
+                .map(|data| stageCall { id, data: data.clone() }.abi_encode().into())
+                .collect();
+            let hashing = spawn_blocking(move || {
+                window.iter().fold(hash, |hash, data| with_piece(hash, data))
+            });
             receipts.extend(self.chain().send(Some(self.address), calls).await.map_err(refusal)?);
+            hash = hashing.await?;
         }
         Ok(Body::Staged { id, hash })
     }
