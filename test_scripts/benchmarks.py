@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -63,19 +64,24 @@ def rounds(contestants: list[Engine], seed: int, start: int, views: list[str]) -
     return times
 
 
+def experiment(options: argparse.Namespace, on_services: bool) -> tuple[float, float]:
+    """Mean seconds a view, ours and the peer's, in the one of seven runs with the median ratio."""
+    views, runs = views_to_ask(options.seed, options.sequence), []
+    for _ in range(7):
+        peer = engines.mariadb() if on_services else nullcontext(engines.DuckDB())
+        with engines.smartviews(on_services) as ours, peer as theirs:
+            mine, other = map(statistics.mean, rounds([ours, theirs], options.seed, 0, views))
+        runs.append((mine, other))
+    return sorted(runs, key=lambda run: run[1] / run[0])[len(runs) // 2]
+
+
 def experiment_embedded(options: argparse.Namespace) -> Iterator[Result]:
-    with engines.smartviews(on_services=False) as ours:
-        times = rounds(
-            [ours, engines.DuckDB()], options.seed, 0, views_to_ask(options.seed, options.sequence)
-        )
-    mine, duckdb = map(statistics.mean, times)
+    mine, duckdb = experiment(options, on_services=False)
     yield speed("Published experiment, embedded", mine, "DuckDB", duckdb, 2)
 
 
 def experiment_on_services(options: argparse.Namespace) -> Iterator[Result]:
-    with engines.smartviews(on_services=True) as ours, engines.mariadb() as peer:
-        times = rounds([ours, peer], options.seed, 0, views_to_ask(options.seed, options.sequence))
-    mine, mariadb = map(statistics.mean, times)
+    mine, mariadb = experiment(options, on_services=True)
     yield speed("Published experiment, on services", mine, "MariaDB", mariadb, 1 / 3)
 
 

@@ -78,13 +78,15 @@ def run(name: str, seed: int, options: argparse.Namespace) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         workload = write_workload(Path(folder), seed, views_to_ask(seed, options.sequence))
         suffix = f", seed {seed}" if options.seeds > 1 else ""
-        variants = {
-            f"{mode}, {label}{suffix}": MODES[mode] | settings
-            for mode, (label, settings) in product(
-                options.modes, EXPERIMENTS[name](workload).items()
-            )
-        }
-        return compare(workload, variants, options.repeats)
+        variants = EXPERIMENTS[name](workload)
+        results: dict[str, Any] = {}
+        # One mode at a time: with more servers taking turns, each would idle between its rounds.
+        for mode in options.modes:
+            labelled = {
+                f"{mode}, {label}{suffix}": MODES[mode] | each for label, each in variants.items()
+            }
+            results |= compare(workload, labelled, options.repeats)
+        return results
 
 
 def main() -> None:

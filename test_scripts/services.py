@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import MySQLdb
+
 from client import Client
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -80,6 +82,13 @@ def server(settings: dict[str, Any], workplace: Path | None = None) -> Iterator[
             if not ready:
                 raise RuntimeError(f"the server did not start: {Path(log.name).read_text()}")
             yield Client(int(ready.rsplit(":", 1)[1]))
+
+
+def create_database(login: dict[str, Any], name: str) -> dict[str, Any]:
+    """The same login, to a new database."""
+    with MySQLdb.connect("127.0.0.1", **login) as connection:
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+    return login | {"database": name}
 
 
 def node_settings(port: int) -> dict[str, Any]:

@@ -3,11 +3,14 @@
 import json
 import random
 import statistics
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 import services
+from client import Client
 from generate import Workload
 
 Settings = dict[str, Any]
@@ -16,37 +19,63 @@ Rounds = list[dict[str, float]]
 MEASURES = {"total": "totalTime", "chain": "bcTime", "sql": "sqlTime"}
 
 
-def run_once(
-    workload: Workload, expected: list[dict[str, int]], settings: Settings
-) -> tuple[Rounds, Any]:
-    """On a fresh anvil and Redis. Also returns the server's health at the end."""
+@contextmanager
+def deployed(workload: Workload, settings: Settings) -> Iterator[Client]:
+    """A server with an empty table, on an anvil and a Redis of its own."""
     with services.service("anvil") as node, services.service("redis") as redis:
         settings = settings | services.node_settings(node) | {"redisPort": redis}
         with services.server(settings, workload.folder) as client:
             client.get("/new_contract/ABCDE.json")
             client.get("/deployContract/ABCDE.sol")
-            replies = []
-            for number, view in enumerate(workload.views):
-                client.get(f"/load_dataset/{number}.json")
-                replies.append(client.get(f"/getViewByName/{view}(COUNT)/ABCDE.json"))
-            health = json.loads(client.get("/api/health"))
-    rounds = []
-    for number, (reply, groups) in enumerate(zip(replies, expected, strict=True)):
-        answer = json.loads(reply)
-        if {key: value for key, value in answer.items() if key.startswith("{")} != groups:
-            raise SystemExit(f"the answer of round {number + 1} is wrong under {settings}")
-        facts = sum(step.get("numOfFacts", 0) for step in answer["matSteps"])
-        rounds.append(
-            {name: answer[key] * 1000 for name, key in MEASURES.items()} | {"facts": facts}
-        )
-    return rounds, health
+            yield client
+
+
+def measures(reply: bytes, expected: dict[str, int], where: str) -> dict[str, float]:
+    answer = json.loads(reply)
+    if {key: value for key, value in answer.items() if key.startswith("{")} != expected:
+        raise SystemExit(f"{where}: the answer is wrong")
+    facts = sum(step.get("numOfFacts", 0) for step in answer["matSteps"])
+    return {name: answer[key] * 1000 for name, key in MEASURES.items()} | {"facts": facts}
+
+
+def run_side_by_side(
+    workload: Workload, variants: dict[str, Settings]
+) -> dict[str, tuple[Rounds, Any]]:
+    """Each variant's rounds, and its server's health at the end.
+
+    The variants take turns within each round, so that a slow spell of the machine falls on all alike.
+    """
+    replies: dict[str, list[bytes]] = {label: [] for label in variants}
+    with ExitStack() as stack:
+        sql = services.SQL_LOGIN | {"port": stack.enter_context(services.service("mariadb"))}
+        clients = {}
+        for number, (label, settings) in enumerate(variants.items()):
+            # anvils that start in the same second would be one chain to a shared catalog.
+            database = services.create_database(sql, f"variant_{number}")
+            clients[label] = stack.enter_context(deployed(workload, settings | {"sql": database}))
+        for number, view in enumerate(
+            tqdm(workload.views, unit="round", leave=False, disable=None)
+        ):
+            for label in random.sample(list(variants), len(variants)):
+                clients[label].get(f"/load_dataset/{number}.json")
+                replies[label].append(
+                    clients[label].get(f"/getViewByName/{view}(COUNT)/ABCDE.json")
+                )
+        health = {label: json.loads(client.get("/api/health")) for label, client in clients.items()}
+    rounds: dict[str, Rounds] = {label: [] for label in variants}
+    for number, view in enumerate(workload.views):
+        expected = workload.counts(view, number + 1)
+        for label in variants:
+            rounds[label].append(
+                measures(replies[label][number], expected, f"{label}, round {number + 1}")
+            )
+    return {label: (rounds[label], health[label]) for label in variants}
 
 
 def summarize(runs: list[tuple[Rounds, Any]]) -> dict[str, Any]:
-    """Means over the rounds, of each one's fastest run: a shared machine only ever adds time."""
+    """Each round's median over the runs, and the mean of those."""
     rounds = [
-        min(same_round, key=lambda each: each["total"])
-        | {"facts": statistics.median(each["facts"] for each in same_round)}
+        {name: statistics.median(each[name] for each in same_round) for name in same_round[0]}
         for same_round in zip(*(rounds for rounds, _ in runs), strict=True)
     ]
     background = statistics.median(health["cache"]["backgroundFacts"] for _, health in runs)
@@ -59,13 +88,8 @@ def summarize(runs: list[tuple[Rounds, Any]]) -> dict[str, Any]:
 
 
 def compare(workload: Workload, variants: dict[str, Settings], repeats: int) -> dict[str, Any]:
-    """The runs are shuffled, so that a slow spell of the machine falls on no variant alone."""
-    expected = [workload.counts(view, number) for number, view in enumerate(workload.views, 1)]
-    runs: dict[str, list[tuple[Rounds, Any]]] = {label: [] for label in variants}
-    order = list(variants) * repeats
-    random.Random(0).shuffle(order)
-    with services.service("mariadb") as port:
-        sql = {"sql": services.SQL_LOGIN | {"port": port}}
-        for label in tqdm(order, unit="run", leave=False, disable=None):
-            runs[label].append(run_once(workload, expected, variants[label] | sql))
-    return {label: {"settings": variants[label]} | summarize(runs[label]) for label in variants}
+    runs = [run_side_by_side(workload, variants) for _ in range(repeats)]
+    return {
+        label: {"settings": settings} | summarize([run[label] for run in runs])
+        for label, settings in variants.items()
+    }
