@@ -113,6 +113,9 @@ async fn the_registry_catches_up_unasked_after_a_restart_a_flush_and_a_failure()
     warehouse.rows(BY_A).await;
     let warehouse = warehouse.reconfigure(&[&anvil, &redis], json!({ "viewRegistry": true })).await;
     reaches([1, 0]).await;
+    let forget = |folder: &std::path::Path| std::fs::remove_dir_all(folder.join("views")).unwrap();
+    let warehouse = warehouse.restart_after(forget).await;
+    assert_eq!(live_records(&warehouse).await.len(), 1);
 
     redis::Client::open(redis.url()).unwrap().flushall::<()>().unwrap();
     reaches([1, 1]).await;

@@ -107,9 +107,9 @@ impl Cuboids {
         });
         tasks.spawn(async move {
             while let Some(registry) = &registering.registry {
-                tokio::time::sleep(REGISTRY_DELAY).await;
                 registering.update_registry().await;
                 _ = tokio::time::timeout(REGISTRY_PERIOD, registry.changed.notified()).await;
+                tokio::time::sleep(REGISTRY_DELAY).await;
             }
         });
         tasks.spawn(async move {

@@ -66,7 +66,8 @@ impl Registry {
             registered.entry(*table).or_default().extend(views.iter().map(|view| view.key));
         }
         for entry in cached.iter().flatten().filter(|_| !*has_recovered) {
-            if registered.entry(entry.table).or_default().insert(entry.id) {
+            let is_new = registered.entry(entry.table).or_default().insert(entry.id);
+            if is_new && !is_recorded(ledgers, entry).await {
                 queued.entry(entry.table).or_default().push(record(entry));
             }
         }
@@ -101,6 +102,13 @@ impl Registry {
         let queue = queued.entry(table).or_default();
         queue.extend(views.into_iter().take(MAX_QUEUED - queue.len()));
     }
+}
+
+/// Another server with this account and this Redis may have done it.
+async fn is_recorded(ledgers: &Ledgers, entry: &Entry) -> bool {
+    let account = ledgers.chain.info().account.unwrap_or_default();
+    let digest = ledgers.registered_digest(entry.table, account, entry.id).await;
+    digest.is_ok_and(|digest| digest == entry.digest())
 }
 
 fn record(entry: &Entry) -> View {
