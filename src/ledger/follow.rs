@@ -45,11 +45,13 @@ impl Ledger {
         let mut fetcher = Fetcher::new(self.chain(), self.address, &self.archive);
         let floor = self.acknowledged.load(Ordering::SeqCst).max(self.archive.tip().block);
         let observed = fetcher.observe().await?;
-        if self.archived(observed).is_none() {
+        let mut snapshot = self.archived(observed);
+        if snapshot.is_none() {
             let _turn = self.following.lock().await;
             if self.archived(observed).is_none() {
                 self.catch_up(&mut fetcher, observed).await?;
             }
+            snapshot = self.archived(observed);
         }
         // A node that lags looks just like a shorter branch, until that branch contradicts the archive.
         // Catching up then lowers the floor for the next try.
@@ -59,7 +61,7 @@ impl Ledger {
                 observed.block
             )));
         }
-        self.archived(observed).ok_or_else(|| fetcher.inconsistent("changed during the read"))
+        snapshot.ok_or_else(|| fetcher.inconsistent("changed during the read"))
     }
 
     /// Another request may have archived later blocks. But if the archive has more commits by the

@@ -69,6 +69,11 @@ pub fn claim(key: &str, content: impl Read) -> Result<B256> {
     Ok(B256::from_slice(&[&key[..16], &fingerprint.as_bytes()[..16]].concat()))
 }
 
+/// A claim's hashed key, and the fingerprint of its content.
+pub fn halves(claim: &B256) -> [u128; 2] {
+    [0, 1].map(|half| u128::from_be_bytes(claim.as_chunks().0[half]))
+}
+
 impl KeyIndex {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
@@ -138,10 +143,10 @@ impl Admission {
     pub fn add_claims(&mut self, claims: &[B256]) -> Result<Option<Clash>> {
         let mut table = self.transaction.open_table(CLAIMS)?;
         for (index, claim) in claims.iter().enumerate() {
-            let half = |index: usize| u128::from_be_bytes(claim.as_chunks().0[index]);
-            if let Some(earlier) = table.insert(half(0), (half(1), self.commit))? {
+            let [key, fingerprint] = halves(claim);
+            if let Some(earlier) = table.insert(key, (fingerprint, self.commit))? {
                 let (content, commit) = earlier.value();
-                let (landed, same_content) = (commit != self.commit, content == half(1));
+                let (landed, same_content) = (commit != self.commit, content == fingerprint);
                 return Ok(Some(Clash::Claim { index, landed, same_content }));
             }
             self.entries += 1;

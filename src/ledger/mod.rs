@@ -66,7 +66,7 @@ pub struct Ledger {
     archive: Archive,
     /// Held while the archive grows or shrinks, so that the two agree.
     keys: Mutex<KeyIndex>,
-    /// The block of the last write that was acknowledged.
+    /// The block of a commit that the archive may lack: an acknowledged write, or one lost to damage.
     acknowledged: AtomicU64,
     following: tokio::sync::Mutex<()>,
     /// Held from checking a write's keys until it has landed.

@@ -131,7 +131,7 @@ impl Sender {
         let estimate: u64 =
             estimate.map_err(|refusal| refused(node, "eth_estimateGas", &refusal))?.to();
         let most = MAX_GAS.min(header.gas_limit.to()).max(estimate);
-        // The random part keeps two servers with one key from ever signing the same transaction.
+        // The random part makes it unlikely that two servers with one key sign the same transaction.
         let margin = estimate / 4 + fastrand::u64(..20_000);
         request.gas = Some(estimate.saturating_add(margin).min(most));
         let price: u128 = price.to();

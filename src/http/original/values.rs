@@ -15,9 +15,10 @@ pub type Cell<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 /// cannot hold stays a string.
 pub fn cell(column: &AnswerColumn) -> Cell<'_> {
     let (plain, writer) = (json_cell(column), column.writer());
-    if column.ty.sum().is_none() && column.ty != Type::Int320
-        || matches!(column.ty, Type::Int | Type::BigInt)
-    {
+    if !matches!(
+        column.ty,
+        Type::Double | Type::Decimal { .. } | Type::Uint256 | Type::Int256 | Type::Int320
+    ) {
         return Box::new(plain);
     }
     Box::new(move |row, out| {
