@@ -9,12 +9,9 @@ use serde_json::{Value, json};
 use smartviews::{Config, ErrorKind, Format, Warehouse};
 
 use crate::support::{
-    Fixture, Reply, Server, Service, assert_mentions, call, forward, lines, numbered_csv,
-    numbered_totals, parsed, settings, template,
+    Fixture, KEYED, Reply, Server, Service, TOTALS, assert_mentions, call, forward, lines,
+    numbered_csv, numbered_totals, parsed, settings, template,
 };
-
-const TOTALS: &str = "SELECT count(*), sum(n) FROM t";
-const KEYED: [&str; 2] = ["id:bigint!", "n:bigint"];
 
 /// Sees each request, and may change its reply.
 type Meddler = Box<dyn Fn(&Value, &mut Value) + Send>;

@@ -7,11 +7,9 @@ use serde_json::{Value, json};
 use smartviews::{Config, ErrorKind, Format, Warehouse};
 
 use crate::support::{
-    Fixture, Reply, Server, Service, assert_mentions, numbered_csv, numbered_totals, template,
+    Fixture, KEYED, Reply, Server, Service, TOTALS, assert_mentions, numbered_csv, numbered_totals,
+    template,
 };
-
-const TOTALS: &str = "SELECT count(*), sum(n) FROM t";
-const KEYED: [&str; 2] = ["id:bigint!", "n:bigint"];
 
 /// Kills the server after more and more of a load's transactions have landed.
 async fn killed_during_loads(settings: Value) {

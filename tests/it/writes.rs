@@ -6,10 +6,9 @@ use futures::future::join_all;
 use serde_json::json;
 use smartviews::{ErrorKind, Format, Input};
 
-use crate::support::{Fixture, Service, assert_mentions, numbered_csv, numbered_totals, parsed};
-
-const TOTALS: &str = "SELECT count(*), sum(n) FROM t";
-const KEYED: [&str; 2] = ["id:bigint!", "n:bigint"];
+use crate::support::{
+    Fixture, KEYED, Service, TOTALS, assert_mentions, numbered_csv, numbered_totals, parsed,
+};
 
 #[tokio::test]
 async fn a_bad_last_row_of_a_large_input_publishes_nothing() {

@@ -153,13 +153,17 @@ impl Deref for Fixture {
     }
 }
 
+/// The columns of [`numbered_csv`], with a primary key.
+pub const KEYED: [&str; 2] = ["id:bigint!", "n:bigint"];
+pub const TOTALS: &str = "SELECT count(*), sum(n) FROM t";
+
 /// CSV of `id,n` for a range of ids, with values that do not pack into less than four bytes.
 pub fn numbered_csv(ids: std::ops::Range<u64>) -> String {
     let rows: String = ids.map(|id| format!("{id},{}\n", scattered(id))).collect();
     format!("id,n\n{rows}")
 }
 
-/// What `SELECT count(*), sum(n)` gives for those rows.
+/// What [`TOTALS`] gives for those rows.
 pub fn numbered_totals(ids: std::ops::Range<u64>) -> [String; 1] {
     [format!("{}|{}", ids.end - ids.start, ids.map(scattered).sum::<u64>())]
 }
