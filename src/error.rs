@@ -90,7 +90,7 @@ macro_rules! internal_errors {
 internal_errors!(
     std::io::Error,
     arrow::error::ArrowError,
-    datafusion_common::DataFusionError,
+    datafusion::common::DataFusionError,
     tokio::task::JoinError,
     redb::DatabaseError,
     redb::TransactionError,

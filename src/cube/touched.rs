@@ -3,7 +3,7 @@
 use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter_record_batch, not};
-use datafusion_common::hash_utils::{RandomState, create_hashes};
+use datafusion::common::hash_utils::{RandomState, create_hashes};
 use foldhash::HashSet;
 
 use super::Cuboid;

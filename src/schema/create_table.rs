@@ -1,11 +1,11 @@
 //! Column types and constraints from a template's MySQL `CREATE TABLE` text.
 
-use datafusion_sql::sqlparser::ast::{
+use datafusion::sql::sqlparser::ast::{
     CharacterLength, ColumnDef, ColumnOption, DataType, ExactNumberInfo, Expr, Statement,
     TableConstraint,
 };
-use datafusion_sql::sqlparser::dialect::MySqlDialect;
-use datafusion_sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::dialect::MySqlDialect;
+use datafusion::sql::sqlparser::parser::Parser;
 
 use super::{Column, Type, fold_case, sql_tokens};
 use crate::error::{Error, Result};

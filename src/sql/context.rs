@@ -3,16 +3,16 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, Field, Schema};
-use datafusion_common::config::ConfigOptions;
-use datafusion_common::{Result, TableReference, not_impl_err};
-use datafusion_expr::function::AccumulatorArgs;
-use datafusion_expr::logical_plan::builder::LogicalTableSource;
-use datafusion_expr::planner::{ContextProvider, ExprPlanner};
-use datafusion_expr::{
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{Result, TableReference, not_impl_err};
+use datafusion::functions_aggregate::planner::AggregateFunctionPlanner;
+use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::logical_plan::builder::LogicalTableSource;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, HigherOrderUDF, ScalarUDF, Signature, TableSource,
     Volatility, WindowUDF,
 };
-use datafusion_functions_aggregate::planner::AggregateFunctionPlanner;
 
 use crate::schema::{Column, Operation, fold_case};
 

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use arrow::compute::SortOptions;
-use datafusion_common::DFSchema;
-use datafusion_expr::expr::{AggregateFunction, AggregateFunctionParams};
-use datafusion_expr::{Distinct, Expr, FetchType, LogicalPlan, SkipType};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams};
+use datafusion::logical_expr::{Distinct, Expr, FetchType, LogicalPlan, SkipType};
 
 use super::{Query, unsupported};
 use crate::error::{Error, Result, quoted};

@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use datafusion_sql::planner::SqlToRel;
-use datafusion_sql::sqlparser::ast::{
+use datafusion::sql::planner::SqlToRel;
+use datafusion::sql::sqlparser::ast::{
     self, Expr, GroupByExpr, Ident, LimitClause, SelectItem, SetExpr, TableFactor, Visit, Visitor,
 };
-use datafusion_sql::sqlparser::dialect::GenericDialect;
-use datafusion_sql::sqlparser::parser::Parser;
-use datafusion_sql::sqlparser::tokenizer::{Location, Token};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token};
 use foldhash::HashMap;
 
 use super::context::Context;
