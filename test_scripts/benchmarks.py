@@ -6,39 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
-from typing import NamedTuple, TypeVar
 
 import engines
 import services
+import sql_benchmarks
 from client import Client, rpc_body
 from engines import Engine
+from results import FAILED, Result, speed, timed
 from workload import Facts, add_sequence_options, as_csv, views_to_ask
-
-T = TypeVar("T")
-
-
-class Result(NamedTuple):
-    work: str
-    ours: str
-    peer: str
-    ratio: str
-    target: str
-    met: bool
-
-
-def timed(work: Callable[[], T]) -> tuple[float, T]:
-    start = time.perf_counter()
-    outcome = work()
-    return time.perf_counter() - start, outcome
-
-
-def speed(work: str, ours: float, peer: str, theirs: float, target: float) -> Result:
-    """`target` is how many times as fast as the peer smartviews should be."""
-    mine, other = (f"{seconds * 1000:,.2f} ms" for seconds in (ours, theirs))
-    ratio = theirs / ours
-    return Result(
-        work, mine, f"{peer}: {other}", f"{ratio:.2f}x", f"{target:.3g}x", ratio >= target
-    )
 
 
 def rounds(contestants: list[Engine], seed: int, start: int, views: list[str]) -> list[list[float]]:
@@ -153,19 +128,30 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], Iterator[Result]]] = {
     "fresh-services": fresh_view_on_services,
     "load": load_into_anvil,
     "gas": gas,
+    "dashboard": sql_benchmarks.dashboard,
+    "tpch": sql_benchmarks.tpch,
 }
+VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--facts", type=int, default=10_000_000, help="in the large table")
+    parser.add_argument("--rounds", type=int, default=50, help="of the dashboard, 1 to 1,000")
+    parser.add_argument("--runs", type=int, default=7, help="of each TPC-H query")
     add_sequence_options(parser)
     options = parser.parse_args()
+    if not 1 <= options.rounds <= 1000 or options.runs < 1:
+        parser.error("--rounds must be from 1 to 1,000, and --runs at least 1")
     print("| Work | smartviews | Peer | Ratio | Target | Met |\n|---|---|---|---|---|---|")
+    failures = 0
     for name in options.only:
-        for *cells, met in BENCHMARKS[name](options):
-            print("|", " | ".join(map(str, cells)), "| yes |" if met else "| **no** |", flush=True)
+        for result in BENCHMARKS[name](options):
+            print("|", " | ".join([*result[:-1], VERDICTS[result.met]]), "|", flush=True)
+            failures += result.ours == FAILED
+    if failures:
+        raise SystemExit(f"{failures} queries failed or differed from DuckDB's answer.")
 
 
 if __name__ == "__main__":

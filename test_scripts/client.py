@@ -41,6 +41,14 @@ class Client:
         """The answer as an Arrow stream."""
         return self.request("GET", f"/api/tables/{table}/views/{quote(name)}", ARROW)
 
+    def sql(self, statement: str, params: list[Any] | None = None) -> bytes:
+        """The answer as an Arrow stream."""
+        body = {"sql": statement} | ({"params": params} if params else {})
+        return self.request("POST", "/api/sql", JSON | ARROW, json.dumps(body).encode())
+
+    def drop_cache(self) -> None:
+        self.request("DELETE", "/api/cache", {})
+
     def rpc(self, method: str, *params: Any) -> Any:
         return self.send_rpc(rpc_body(method, *params))
 

@@ -13,6 +13,7 @@ import pyarrow.ipc
 
 import services
 from client import Client, arrow_table
+from queries import rows
 from workload import as_csv
 
 
@@ -26,9 +27,7 @@ class Engine(Protocol):
 def rows_of(answer: Any) -> list[tuple[Any, ...]]:
     """Any engine's answer in one form."""
     answer = arrow_table(answer) if isinstance(answer, bytes) else answer
-    if isinstance(answer, pa.Table):
-        answer = zip(*(column.to_pylist() for column in answer.columns), strict=True)
-    return sorted(answer)
+    return sorted(rows(answer) if isinstance(answer, pa.Table) else answer)
 
 
 def count_sql(dimensions: str) -> str:

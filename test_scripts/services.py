@@ -17,7 +17,8 @@ import MySQLdb
 from client import Client
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/smartviews"
+BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/smartviews"
+BINARY = Path(os.environ.get("SMARTVIEWS_BINARY", BUILT)).resolve()
 SQL_LOGIN = {"user": "smartviews", "password": secrets.token_hex(16), "database": "smartviews"}
 # The first account of anvil's well-known test mnemonic.
 TEST_KEY = "0xac0974bec39a17e36ba4a6b4d238ff944bacb478cbed5efcae784d7bf4f2ff80"
