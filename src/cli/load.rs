@@ -17,14 +17,14 @@ use crate::ingest::{Format, ReadOptions};
 
 #[derive(clap::Args)]
 pub struct Options {
-    table: String,
+    pub table: String,
     #[arg(required = true)]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// Makes the command safe to repeat: files that have landed under this key add nothing
     #[arg(long, value_name = "KEY")]
-    idempotency_key: Option<String>,
+    pub idempotency_key: Option<String>,
     #[command(flatten)]
-    read: ReadOptions,
+    pub read: ReadOptions,
 }
 
 pub async fn run(client: &Client, options: Options) -> Result<()> {
@@ -32,7 +32,7 @@ pub async fn run(client: &Client, options: Options) -> Result<()> {
     let formats = options
         .files
         .iter()
-        .map(|path| format_of(path).map_err(|error| error.within(path.display())));
+        .map(|path| format_of(path, &options.read).map_err(|error| error.within(path.display())));
     let formats = formats.collect::<Result<Vec<_>>>()?;
     client::send(client.request(Method::GET, &["tables", &options.table])).await?;
 
@@ -58,10 +58,13 @@ pub async fn run(client: &Client, options: Options) -> Result<()> {
     output::records(&report, &["file", "added", "facts", "gasUsed"], client.format).and(outcome)
 }
 
-fn format_of(path: &Path) -> Result<Format> {
-    path.metadata()?;
-    let unknown = "the name must end in .csv, .tsv, .txt, .json, .ndjson or .jsonl";
-    Format::from_path(path).ok_or_else(|| Error::invalid(unknown))
+fn format_of(path: &Path, read: &ReadOptions) -> Result<Format> {
+    if path.metadata()?.is_dir() {
+        return Err(Error::invalid("it is a folder"));
+    }
+    let described = (read.delimiter.is_some() || read.columns.is_some()).then_some(Format::Csv);
+    let unknown = "the name must end in .csv, .tsv, .txt, .json, .ndjson or .jsonl, unless --delimiter is given";
+    Format::from_path(path).or(described).ok_or_else(|| Error::invalid(unknown))
 }
 
 async fn upload(

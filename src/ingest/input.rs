@@ -18,7 +18,7 @@ pub enum Format {
     Json,
     /// An object on each line.
     Ndjson,
-    /// A header, then rows separated by commas, semicolons, tabs or bars.
+    /// Rows of separated fields, usually below a header.
     Csv,
 }
 
@@ -52,7 +52,7 @@ impl Format {
 }
 
 /// Settles what a CSV file leaves ambiguous.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
 #[serde(deny_unknown_fields)]
 pub struct ReadOptions {
     /// The decimal mark of a CSV file, where 1,234 could be either
@@ -61,6 +61,21 @@ pub struct ReadOptions {
     /// The order of day and month in a CSV file, where 01/02/2024 could be either
     #[arg(long)]
     pub dates: Option<DateOrder>,
+    /// The character between a CSV file's fields, or \t; without it a comma, semicolon, tab or bar
+    #[arg(long, value_name = "CHARACTER")]
+    pub delimiter: Option<String>,
+    /// The character around a CSV file's fields, if not a double quote; empty if there is none
+    #[arg(long, value_name = "CHARACTER")]
+    pub quote: Option<String>,
+    /// How many lines at the top of a CSV file hold no facts
+    #[arg(long, value_name = "LINES")]
+    pub skip: Option<u32>,
+    /// The order of a CSV file that may have no header: names between commas, or * for the table's
+    #[arg(long, value_name = "NAMES")]
+    pub columns: Option<String>,
+    /// One more spelling of NULL in a CSV file, which holds in text columns too
+    #[arg(long, value_name = "TEXT")]
+    pub null: Option<String>,
 }
 
 /// Facts to append.

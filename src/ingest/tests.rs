@@ -99,7 +99,11 @@ fn an_ambiguous_or_broken_file_names_the_cause() {
 
 #[test]
 fn options_settle_what_is_ambiguous() {
-    let options = ReadOptions { decimal: Some(DecimalMark::Comma), dates: Some(DateOrder::Dmy) };
+    let options = ReadOptions {
+        decimal: Some(DecimalMark::Comma),
+        dates: Some(DateOrder::Dmy),
+        ..ReadOptions::default()
+    };
     let input = Input::bytes(Format::Csv, "day;price\n01/02/2024;1.230\n").with_options(options);
     assert_eq!(rows(&template(SALES), &input).unwrap(), ["∅|2024-02-01|1230.00"]);
 }
@@ -195,9 +199,16 @@ fn what_could_be_misread_is_refused() {
 
 #[test]
 fn an_option_holds_for_every_value() {
-    let options = ReadOptions { decimal: Some(DecimalMark::Point), dates: Some(DateOrder::Mdy) };
+    let options = ReadOptions {
+        decimal: Some(DecimalMark::Point),
+        dates: Some(DateOrder::Mdy),
+        ..ReadOptions::default()
+    };
     let read = |text: &'static str| {
-        rows(&template("d:date n:double"), &Input::bytes(Format::Csv, text).with_options(options))
+        rows(
+            &template("d:date n:double"),
+            &Input::bytes(Format::Csv, text).with_options(options.clone()),
+        )
     };
     assert_eq!(
         read("d,n\n01.02.2024,1e-02\n2024-01-31T00:00:00+02:00,\n").unwrap(),
@@ -215,4 +226,87 @@ fn a_row_of_empty_texts_is_a_fact_unless_the_file_quotes_everything() {
 #[test]
 fn column_names_in_a_value_are_not_a_header() {
     assert_eq!(csv("a:int b:text c:int", "a,b\n1,x|a|b|c|y\n").unwrap(), ["1|x|a|b|c|y|∅"]);
+}
+
+/// Reads CSV under options written as a query string.
+fn csv_with(columns: &str, options: &str, text: &str) -> Result<Vec<String>> {
+    let options = serde_urlencoded::from_str(options).unwrap();
+    rows(&template(columns), &Input::bytes(Format::Csv, text.to_owned()).with_options(options))
+}
+
+const PEOPLE: &str = "id:int name:text";
+
+#[test]
+fn the_delimiter_and_quote_can_be_set() {
+    for (options, text, expected) in [
+        ("delimiter=:", "id:name\n1:\"a:b\"\n", "1|a:b"),
+        ("delimiter=^", "Title\nname^id\na,b^1\n", "1|a,b"),
+        (r"delimiter=\t", "id\tname\n1\ta\n", "1|a"),
+        ("delimiter=%09", "id\tname\n1\ta\n", "1|a"),
+        ("quote='", "'id','name'\n1,'it''s, \"a\"'\n", "1|it's, \"a\""),
+        ("quote='", "id,name\n1,''\n", "1|"),
+        ("quote=", "id,name\n1,\"a\" b\n", "1|\"a\" b"),
+        (r"null=\N", "id,name\n1,\\N\n", "1|∅"),
+    ] {
+        assert_eq!(csv_with(PEOPLE, options, text).expect(text), [expected], "{options}");
+    }
+}
+
+#[test]
+fn a_header_counts_whether_or_not_it_is_skipped() {
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = "name,id\na,1\nb,2\n".replace('\n', ending);
+        for columns in ["", "columns=*", "columns=NAME,id"] {
+            let read = |skip: &str| csv_with(PEOPLE, &format!("{columns}&{skip}"), &text).unwrap();
+            for skip in ["", "skip=0", "skip=1"] {
+                assert_eq!(read(skip), ["1|a", "2|b"], "{columns} {skip} {text:?}");
+            }
+            assert_eq!(read("skip=2"), ["2|b"]);
+            assert_eq!(read("skip=4294967295"), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn a_file_with_no_header_loses_no_row() {
+    for (options, text) in [
+        ("columns=*", "1,name\n2,b\n"),
+        ("columns=*", "\n1\tname\n2\tb"),
+        ("columns=*&delimiter=:", "1:name\n2:b\n"),
+        ("columns=name,id", "name;1\nb;2\n"),
+        ("columns=*&skip=1", "Number,Person\n1,name\n2,b\n"),
+        ("columns=*&skip=1", "id,person\n1,name\n2,b\n"),
+        ("columns=*&skip=2", "\"not CSV\nwide,as,data\nid,name\n1,name\n2,b\n"),
+    ] {
+        assert_eq!(csv_with(PEOPLE, options, text).expect(text), ["1|name", "2|b"], "{text}");
+    }
+    assert_eq!(csv_with("a:int b:text c:int", "columns=*", "1, x, 2\n").unwrap(), ["1|x|2"]);
+    assert_eq!(csv_with(PEOPLE, "columns=name&skip=0", "a, b\nc\n").unwrap(), ["∅|a, b", "∅|c"]);
+}
+
+#[test]
+fn a_doubtful_first_row_or_a_bad_option_is_refused() {
+    for (options, text, cause) in [
+        ("columns=*", "Number,Person\n1,a\n", "if that row is a header"),
+        ("columns=*", "id,person\n1,a\n", "unknown column \"person\""),
+        ("columns=*&skip=1", "id,name,age\n1,a,2\n", "unknown column \"age\""),
+        ("columns=name", "Person\na\n", "could be a header or a fact"),
+        ("columns=*", "1,a\nid,name\n2,b\n", "may be data"),
+        ("columns=*&skip=1", "name,number\n1,2\n", "the header has \"name\" as field 1"),
+        ("columns=id,name", "name,id\n1,2\n", "the header has \"name\" as field 1"),
+        ("columns=id,name", "id\n1\n", "names that the header lacks"),
+        ("columns=*", "1,a;b\n", "more than one separator"),
+        ("columns=*", "1:a\n", "no usual separator"),
+        ("columns=*&skip=1", "x\n1,a\n2\n", "row 2 (line 3): it has 1 fields, and should have 2"),
+        ("columns=id,ID", "1,2\n", "in the column list twice"),
+        ("columns=id,age", "1,2\n", "unknown column \"age\""),
+        ("columns=", "1\n", "empty name"),
+        ("delimiter=||", "", "one ASCII character"),
+        ("quote=é", "", "one ASCII character"),
+        ("delimiter=\"", "", "must differ"),
+        ("quote='", "id,name\n1,'a'b\n", "closing quote"),
+    ] {
+        let error = csv_with(PEOPLE, options, text).expect_err(text);
+        assert!(error.message.contains(cause), "{options} {text}: {error}");
+    }
 }

@@ -125,6 +125,11 @@ impl<'a> Record<'a> {
         self.text.trim_ascii_start().is_empty()
     }
 
+    /// Whether a space follows each separator.
+    pub fn is_spaced(&self) -> bool {
+        self.fields().skip(1).all(|field| field.starts_with(' '))
+    }
+
     pub fn is_empty(&self, index: usize) -> bool {
         self.field(index).trim().is_empty()
     }

@@ -1,108 +1,106 @@
-//! Finds a CSV file's separator and header row.
+//! Finds the row of a CSV file that is most like a header, and with it the separator.
 
 use std::collections::HashSet;
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
-use super::records::Records;
+use super::dialect::Dialect;
+use super::layout::Layout;
+use super::records::{Records, skip_lines};
 use crate::error::{Error, Result};
 use crate::ingest::Input;
 use crate::schema::{Template, fold_case};
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows, blank ones aside, may stand above the header.
 const MAX_TITLE_ROWS: usize = 20;
 
-pub struct Layout {
-    pub separator: u8,
-    /// Whether the header has a space after each separator, and so the rows too.
-    spaced: bool,
-    /// The field of each of the table's columns, if the file has it.
-    pub fields: Vec<Option<usize>>,
-    /// The number of fields up to the last named one.
-    pub width: usize,
-    pub unnamed: Vec<usize>,
-    rows_above: usize,
-}
-
-struct Candidate {
-    separator: u8,
-    spaced: bool,
-    rows_above: usize,
-    names: Vec<String>,
+/// A row that names at least one column.
+pub struct Header {
+    dialect: Dialect,
+    pub names: Vec<String>,
+    /// How many columns it names.
     known: usize,
-    /// Whether it names several columns and nothing else.
-    is_clean: bool,
+    /// Whether it is among the lines that the option `skip` leaves out.
+    pub is_skipped: bool,
+    rows_above: usize,
     /// The most values in any row above it.
     widest_above: usize,
 }
 
-impl Layout {
-    /// The header is the first row, under any separator, that names the most columns; a clean one
-    /// goes before any other.
-    pub fn find(template: &Template, input: &Input) -> Result<Self> {
-        let columns: HashSet<_> =
-            template.columns.iter().map(|each| fold_case(&each.name)).collect();
-        let mut best: Option<Candidate> = None;
+pub struct Search {
+    /// The first row, in any dialect, that names the most columns. One that names several and
+    /// nothing else goes before any other.
+    pub best: Option<Header>,
+    /// Why the file cannot be read, if it cannot in any dialect.
+    pub fault: Option<Error>,
+}
+
+impl Search {
+    pub fn run(template: &Template, input: &Input, dialects: &[Dialect]) -> Result<Self> {
+        let columns = template.columns.iter().map(|each| fold_case(&each.name)).collect();
+        let skip = input.options.skip.unwrap_or(0);
+        let skipped_bytes = skip_lines(&mut input.open()?, skip)?;
+        let mut search = Self { best: None, fault: None };
         let mut faults = Vec::new();
-        for separator in SEPARATORS {
-            let mut records = Records::new(input.open()?, separator, false);
-            let mut widest_above = 0;
-            for rows_above in 0..=MAX_TITLE_ROWS {
-                let record = records.next().map_err(|error| faults.push(error));
-                let Ok(Some(record)) = record else { break };
-                let names = || record.fields().map(str::trim);
-                let folded: HashSet<_> = names().map(fold_case).collect();
-                let known = folded.intersection(&columns).count();
-                let is_clean =
-                    known > 1 && names().filter(|name| !name.is_empty()).count() == known;
-                if (is_clean, known)
-                    > best.as_ref().map_or((false, 0), |best| (best.is_clean, best.known))
-                {
-                    let names = names().map(str::to_owned).collect();
-                    let spaced = record.fields().skip(1).all(|name| name.starts_with(' '));
-                    best = Some(Candidate {
-                        separator,
-                        spaced,
-                        rows_above,
-                        names,
-                        known,
-                        is_clean,
-                        widest_above,
-                    });
-                }
-                widest_above = widest_above.max(names().filter(|name| !name.is_empty()).count());
-            }
+        for &dialect in dialects {
+            // Skipped lines need not be CSV, so their faults do not count.
+            let skipped = Records::new(input.open()?.take(skipped_bytes), dialect);
+            _ = search.scan(&columns, skipped, dialect, true);
+            let rest = Records::below(skip, input.open()?, dialect)?;
+            faults.extend(search.scan(&columns, rest, dialect, false).err());
         }
-        let no_header = || {
-            let names: Vec<_> = template.columns.iter().map(|each| each.name.as_str()).collect();
-            Error::invalid(format!("no header row names any of the columns: {}", names.join(", ")))
-        };
         // Under the wrong separator, a sound file can look broken too.
-        let unreadable = faults.first().filter(|_| faults.len() == SEPARATORS.len()).cloned();
-        best.ok_or_else(|| unreadable.unwrap_or_else(no_header))?.layout(template)
+        search.fault = faults.first().filter(|_| faults.len() == dialects.len()).cloned();
+        Ok(search)
     }
 
-    /// The records below the header.
-    pub fn rows<'a>(&self, input: &'a Input) -> Result<Records<impl BufRead + Send + use<'a>>> {
-        let mut records = Records::new(input.open()?, self.separator, self.spaced);
-        for _ in 0..=self.rows_above {
-            records.next()?;
+    fn scan(
+        &mut self,
+        columns: &HashSet<String>,
+        mut records: Records<impl BufRead + Send>,
+        dialect: Dialect,
+        is_skipped: bool,
+    ) -> Result<()> {
+        let mut widest_above = 0;
+        for rows_above in 0..=MAX_TITLE_ROWS {
+            let Some(record) = records.next()? else { break };
+            let names: Vec<_> = record.fields().map(|name| name.trim().to_owned()).collect();
+            let folded: HashSet<_> = names.iter().map(|name| fold_case(name)).collect();
+            let known = folded.intersection(columns).count();
+            let dialect = Dialect { spaced: record.is_spaced(), ..dialect };
+            let row = Header { dialect, names, known, is_skipped, rows_above, widest_above };
+            widest_above = widest_above.max(row.values());
+            if row.rank() > self.best.as_ref().map_or((false, 0), Header::rank) {
+                self.best = Some(row);
+            }
         }
-        Ok(records)
+        Ok(())
     }
 }
 
-impl Candidate {
-    fn layout(self, template: &Template) -> Result<Layout> {
-        let width = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let mut fields = vec![None; template.columns.len()];
-        let mut unnamed = Vec::new();
-        for (field, name) in self.names[..width].iter().enumerate() {
-            if name.is_empty() {
-                unnamed.push(field);
-            } else if fields[template.position(name)?].replace(field).is_some() {
-                return Err(Error::invalid("it is in the header twice").in_column(name));
-            }
+impl Header {
+    pub fn values(&self) -> usize {
+        self.names.iter().filter(|name| !name.is_empty()).count()
+    }
+
+    fn rank(&self) -> (bool, usize) {
+        (self.known > 1 && self.names_only_columns(), self.known)
+    }
+
+    pub fn names_only_columns(&self) -> bool {
+        self.values() == self.known
+    }
+
+    /// Tells a header with some wrong names from a fact that happens to hold a column's name.
+    pub fn is_likely(&self) -> bool {
+        let starts_with_digit =
+            |name: &String| name.starts_with(|first: char| first.is_ascii_digit());
+        self.widest_above < self.values() && !self.names.iter().any(starts_with_digit)
+    }
+
+    pub fn layout(&self, template: &Template) -> Result<Layout> {
+        let layout = Layout::new(template, &self.names, self.dialect, "the header")?;
+        if self.is_skipped {
+            return Ok(Layout { has_header: true, ..layout });
         }
         // A title is narrower than the table. Anything else may be facts, which must not be dropped.
         if self.widest_above >= self.known {
@@ -111,7 +109,6 @@ impl Candidate {
                 self.rows_above + 1
             )));
         }
-        let Self { separator, spaced, rows_above, .. } = self;
-        Ok(Layout { separator, spaced, fields, width, unnamed, rows_above })
+        Ok(Layout { has_header: true, leading_rows: self.rows_above + 1, ..layout })
     }
 }

@@ -1,13 +1,16 @@
 //! CSV as people save it. The table's column names are what identify the header and the separator.
 
 mod block;
+mod dialect;
 mod header;
+mod headerless;
+mod layout;
 mod quotes;
 mod records;
 mod spelling;
 
 use self::block::Record;
-use self::header::Layout;
+use self::layout::Layout;
 use self::spelling::FileSpelling;
 use super::{Input, Sink, values};
 use crate::error::{Error, Result};
@@ -19,7 +22,8 @@ const MISSING: [&str; 6] = ["", "NA", "N/A", "#N/A", "NULL", "\\N"];
 pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<()> {
     let layout = Layout::find(template, input)?;
     let mut spelling = FileSpelling::new(template, input, &layout);
-    layout.rows(input)?.try_for_each(|record| {
+    let null = input.options.null.as_deref();
+    let read = layout.rows(input)?.try_for_each(|record| {
         let record = record.map_err(|error| sink.locate(error, None))?;
         if is_quoted_blank_row(template, &layout, &record) {
             return Ok(());
@@ -35,13 +39,14 @@ pub fn read(template: &Template, input: &Input, sink: &mut Sink<'_>) -> Result<(
                 Type::Text => text.is_empty() && !record.is_quoted_blank(field),
                 _ => is_missing(text),
             };
-            if missing {
+            if missing || null == Some(text) {
                 return batch.push(position, Value::Null);
             }
             spelling.column = position;
             values::push(batch, position, column.ty, text, &mut spelling)
         })
-    })
+    });
+    read.map_err(|error| if layout.has_header { error } else { headerless::explain(error) })
 }
 
 #[inline]
@@ -75,9 +80,8 @@ fn check_shape(layout: &Layout, record: &Record<'_>) -> Result<()> {
     if record.len() < layout.width || (layout.width..record.len()).any(|at| !record.is_empty(at)) {
         let named = layout.width - layout.unnamed.len();
         let fields = record.len();
-        return Err(Error::invalid(format!(
-            "it has {fields} fields, and the header names {named}"
-        )));
+        let expected = if layout.has_header { "the header names" } else { "should have" };
+        return Err(Error::invalid(format!("it has {fields} fields, and {expected} {named}")));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::sync_channel;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::block::{Block, Record};
+use super::dialect::Dialect;
 use super::quotes::Quotes;
 use crate::error::{Error, Result};
 use crate::ingest::{MAX_ROW_BYTES, row_too_long};
@@ -18,19 +19,24 @@ const BLOCKS_AHEAD: usize = 4;
 pub struct Records<R> {
     input: R,
     parser: Reader,
-    /// Whether spaces after a separator belong to it.
-    spaced: bool,
+    dialect: Dialect,
     block: Block,
 }
 
 impl<R: BufRead + Send> Records<R> {
-    pub fn new(input: R, separator: u8, spaced: bool) -> Self {
-        Self {
-            input,
-            parser: ReaderBuilder::new().delimiter(separator).build(),
-            spaced,
-            block: Block::new(),
-        }
+    pub fn new(input: R, dialect: Dialect) -> Self {
+        let Dialect { separator, quote, quoting, .. } = dialect;
+        let parser =
+            ReaderBuilder::new().delimiter(separator).quote(quote).quoting(quoting).build();
+        Self { input, parser, dialect, block: Block::new() }
+    }
+
+    /// The records below the first `lines`, which need not be CSV.
+    pub fn below(lines: u32, mut input: R, dialect: Dialect) -> Result<Self> {
+        skip_lines(&mut input, lines)?;
+        let mut records = Self::new(input, dialect);
+        records.parser.set_line(u64::from(lines) + 1);
+        Ok(records)
     }
 
     /// The next record that is not blank.
@@ -77,7 +83,7 @@ impl<R: BufRead + Send> Records<R> {
     /// Adds one record's fields to the block, and returns the line that it ends on.
     fn read(&mut self) -> Result<Option<u64>> {
         let block = &mut self.block;
-        let (before, mut quotes) = (block.size(), Quotes::default());
+        let (before, mut quotes) = (block.size(), Quotes::new(self.dialect.quote));
         loop {
             let buffered = self.input.fill_buf()?;
             // A made-up line end closes the last record, unless a quote is still open.
@@ -94,7 +100,7 @@ impl<R: BufRead + Send> Records<R> {
             }
             match result {
                 ReadFieldResult::Field { record_end } => {
-                    let quotes = std::mem::take(&mut quotes);
+                    let quotes = std::mem::replace(&mut quotes, Quotes::new(self.dialect.quote));
                     let line = self.parser.line() - u64::from(ended_line);
                     if quotes.were_used() && !quotes.enclose(block.open_field()) {
                         return Err(Error::invalid(format!(
@@ -105,7 +111,7 @@ impl<R: BufRead + Send> Records<R> {
                     if record_end {
                         return Ok(Some(line));
                     }
-                    while self.spaced && self.input.fill_buf()?.starts_with(b" ") {
+                    while self.dialect.spaced && self.input.fill_buf()?.starts_with(b" ") {
                         self.input.consume(1);
                     }
                 }
@@ -116,4 +122,17 @@ impl<R: BufRead + Send> Records<R> {
             }
         }
     }
+}
+
+/// Returns how many bytes the lines had. They end as records do, at LF, CR or both.
+pub fn skip_lines(input: &mut impl BufRead, mut lines: u32) -> Result<u64> {
+    let mut bytes = 0;
+    while lines > 0
+        && let Some(&byte) = input.fill_buf()?.first()
+    {
+        input.consume(1);
+        bytes += 1;
+        lines -= u32::from(byte == b'\n' || byte == b'\r' && !input.fill_buf()?.starts_with(b"\n"));
+    }
+    Ok(bytes)
 }

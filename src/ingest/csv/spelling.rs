@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::header::Layout;
+use super::layout::Layout;
 use crate::error::{Error, Result};
 use crate::ingest::dates::Readings;
 use crate::ingest::values::Spelling;
@@ -66,7 +66,7 @@ impl<'a> FileSpelling<'a> {
                 |mark: DecimalMark, text: &str| !is_digits(text) && mark.plain(text).is_some();
             self.marks = Some(self.survey(|ty| ty.sum().is_some(), both, fits)?);
         }
-        let separator = self.layout.separator;
+        let separator = self.layout.dialect.separator;
         match self.marks.as_deref() {
             // Where commas separate fields, one odd cell must not turn every 1.250 into 1250.
             Some(&[only]) if has_comma || separator != b',' || only == DecimalMark::Point => {
