@@ -2,9 +2,12 @@
 
 mod client;
 mod demo;
+mod grid;
 mod load;
 mod output;
 mod serve;
+mod sql;
+mod summary;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -47,8 +50,8 @@ enum Command {
     Load(load::Options),
     /// Answer one of a table's named views
     View { table: String, view: String },
-    /// Answer a SELECT
-    Sql { statement: String },
+    /// Run SQL: the given statements, those piped in, or a shell
+    Sql(sql::Options),
     /// Show the server's services and tables
     Status,
 }
@@ -58,12 +61,16 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let runtime = match cli.command {
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread().enable_all().build(),
+        // A worker tends the connections while the main thread waits for input.
+        Command::Sql(_) => {
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+        }
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
     };
     match runtime.map_err(Error::from).and_then(|runtime| runtime.block_on(run(cli))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", output::printable(&error.message));
+            output::error(&error);
             ExitCode::FAILURE
         }
     }
@@ -87,11 +94,7 @@ async fn run(Cli { command, connection }: Cli) -> Result<()> {
             let request = client()?.request(Method::GET, &["tables", &table, "views", &view]);
             output::answer(request, format).await
         }
-        Command::Sql { statement } => {
-            let request =
-                client()?.request(Method::POST, &["sql"]).json(&json!({ "sql": statement }));
-            output::answer(request, format).await
-        }
+        Command::Sql(options) => sql::run(client()?, options).await,
         Command::Status => {
             let client = client()?;
             let health = client::json(client.request(Method::GET, &["health"])).await?;

@@ -1,12 +1,16 @@
 //! Prints results as a table, CSV or JSON.
 
-use comfy_table::{Table, presets};
-use reqwest::RequestBuilder;
-use serde_json::Value;
+use std::borrow::Cow;
 
-use super::{client, print};
+use reqwest::RequestBuilder;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::grid::{Grid, printable};
+use super::{client, print, summary};
 use crate::csv_text;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -15,42 +19,61 @@ pub enum Format {
     Json,
 }
 
+/// Cells stay as the server wrote them, since a million `Value`s are slow to build.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer<'a> {
+    columns: Vec<Value>,
+    #[serde(borrow)]
+    rows: Vec<Vec<&'a RawValue>>,
+    plan: Vec<summary::Plan>,
+    as_of: Vec<summary::AsOf>,
+    effect: Option<summary::Effect>,
+    timings: Value,
+}
+
 /// A table is followed, on stderr, by how the answer was got.
 pub async fn answer(request: RequestBuilder, format: Format) -> Result<()> {
     match format {
-        Format::Csv => print(&client::send(request.header("accept", "text/csv")).await?),
-        Format::Json => print(&[&client::send(request).await?[..], b"\n"].concat()),
+        Format::Csv => print_long(&client::send(request.header("accept", "text/csv")).await?).await,
+        Format::Json => print_long(&[&client::send(request).await?[..], b"\n"].concat()).await,
         Format::Table => {
-            let answer = client::json(request).await?;
-            let names = elements(&answer["columns"]).iter().map(|column| text(&column["name"]));
-            let rows = elements(&answer["rows"])
-                .iter()
-                .map(|row| elements(row).iter().map(text).collect());
-            print_table(names.collect(), rows.collect())?;
-            eprintln!("{}", printable(&summary(&answer)));
+            let body = client::send(request).await?;
+            let answer: Answer<'_> = serde_json::from_slice(&body).map_err(client::not_json)?;
+            let mut grid = Grid::new(answer.columns.iter().map(|column| text(&column["name"])));
+            for row in &answer.rows {
+                grid.push_row(row.iter().map(|cell| raw_text(cell)));
+            }
+            for page in grid.pages() {
+                print_long(page.as_bytes()).await?;
+            }
+            eprintln!("{}", printable(&answer.summary()));
             Ok(())
         }
     }
 }
 
-fn summary(answer: &Value) -> String {
-    let (plan, as_of) = (&answer["plan"][0], &answer["asOf"][0]);
-    let mut source = format!("{} facts", plan["deltaFacts"]);
-    if plan["source"] == "view" {
-        let dimensions: Vec<_> = elements(&plan["view"]["dimensions"]).iter().map(text).collect();
-        source = format!("the cached view ({}) and {source}", dimensions.join(", "));
+impl Answer<'_> {
+    fn summary(&self) -> String {
+        let outcome = match &self.effect {
+            Some(effect) => effect.to_string(),
+            None => summary::reading(self.rows.len() as u64, &self.plan),
+        };
+        format!("{outcome}, in {} ms{}", self.timings["totalMs"], summary::truth(&self.as_of))
     }
-    let skipped =
-        as_of.get("skippedCommits").map(|count| format!("; {count} invalid commits skipped"));
-    format!(
-        "{} rows from {source}, cost {}, in {} ms; true of {} facts at block {}{}",
-        elements(&answer["rows"]).len(),
-        plan["cost"],
-        answer["timings"]["totalMs"],
-        as_of["facts"],
-        as_of["block"],
-        skipped.unwrap_or_default(),
-    )
+}
+
+/// Yields now and then, so that Ctrl-C in the shell can stop it.
+async fn print_long(bytes: &[u8]) -> Result<()> {
+    for part in bytes.chunks(64 << 10) {
+        print(part)?;
+        tokio::task::yield_now().await;
+    }
+    Ok(())
+}
+
+pub fn error(error: &Error) {
+    eprintln!("error: {}", printable(&error.message));
 }
 
 /// Prints an object or an array of them. A table or CSV shows only `keys`.
@@ -61,7 +84,11 @@ pub fn records(value: &Value, keys: &[&str], format: Format) -> Result<()> {
     let rows: Vec<Vec<_>> = records.iter().map(row).collect();
     match format {
         Format::Json => print(format!("{value}\n").as_bytes()),
-        Format::Table => print_table(header, rows),
+        Format::Table => {
+            let mut grid = Grid::new(header);
+            rows.iter().for_each(|row| grid.push_row(row));
+            grid.pages().try_for_each(|page| print(page.as_bytes()))
+        }
         Format::Csv => {
             let mut out = Vec::new();
             for row in std::iter::once(header).chain(rows) {
@@ -93,15 +120,13 @@ pub fn status(mut health: Value, tables: Value, format: Format) -> Result<()> {
     records(&tables, &["name", "address", "facts"], format)
 }
 
-fn print_table(header: Vec<String>, rows: Vec<Vec<String>>) -> Result<()> {
-    let shown = |row: Vec<String>| row.into_iter().map(|cell| printable(&cell));
-    let mut table = Table::new();
-    table.load_preset(presets::ASCII_FULL_CONDENSED).set_header(shown(header));
-    print(format!("{}\n", table.add_rows(rows.into_iter().map(shown))).as_bytes())
-}
-
-fn elements(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+fn raw_text(cell: &RawValue) -> Cow<'_, str> {
+    match cell.get() {
+        "null" => "NULL".into(),
+        json if !json.starts_with('"') => json.into(),
+        json if !json.contains('\\') => json[1..json.len() - 1].into(),
+        json => serde_json::from_str::<String>(json).map_or(json.into(), Cow::from),
+    }
 }
 
 fn text(value: &Value) -> String {
@@ -110,13 +135,4 @@ fn text(value: &Value) -> String {
         Value::Null => "NULL".into(),
         other => other.to_string(),
     }
-}
-
-/// Escapes control characters, which a terminal would obey.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for each in text.chars() {
-        if each.is_control() { shown.extend(each.escape_default()) } else { shown.push(each) }
-    }
-    shown
 }
