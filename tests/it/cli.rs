@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Server, assert_mentions, smartviews};
 
 /// What it printed, or its error.
-fn run(server: &Server, arguments: &[&str]) -> Result<String, String> {
+pub fn run(server: &Server, arguments: &[&str]) -> Result<String, String> {
     let output = smartviews(server.folder.path())
         .env("SMARTVIEWS_URL", &server.url)
         .args(arguments)
@@ -15,7 +15,7 @@ fn run(server: &Server, arguments: &[&str]) -> Result<String, String> {
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
-fn with_cars() -> Server {
+pub fn with_cars() -> Server {
     let server = Server::start(&json!({}), &[]);
     let files = [
         ("cars.json", include_str!("../../templates/cars.json")),

@@ -13,6 +13,7 @@ mod original;
 mod policies;
 mod redis_faults;
 mod registry;
+mod shell;
 mod sql;
 mod support;
 mod templates;
