@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
+use std::time::Duration;
 
 use alloy::primitives::Address;
 use serde::Deserialize;
@@ -44,6 +45,9 @@ pub struct Config {
     max_cache_kilobytes: Option<u64>,
     pub(crate) records_slice: Option<NonZeroUsize>,
     max_transaction_bytes: Option<usize>,
+    #[serde(rename = "queryMemoryMB")]
+    query_megabytes: Option<NonZeroUsize>,
+    query_timeout_seconds: Option<f64>,
     #[serde(default)]
     pub(crate) logging: bool,
     #[serde(skip)]
@@ -74,6 +78,13 @@ enum MergeEngine {
 enum SliceMode {
     Auto,
     Manual,
+}
+
+/// What one query may take.
+#[derive(Clone, Copy, Debug)]
+pub struct QueryLimits {
+    pub memory: usize,
+    pub time: Duration,
 }
 
 /// Text that must not reach a log.
@@ -114,6 +125,10 @@ impl Config {
             (
                 !(16_000..=131_072).contains(&config.max_transaction_bytes()),
                 "maxTransactionBytes: it must be from 16000 to 131072",
+            ),
+            (
+                !config.query_timeout_seconds.iter().all(|seconds| (0.001..=1e9).contains(seconds)),
+                "queryTimeoutSeconds: it must be from 0.001 to 1e9",
             ),
         ];
         match faults.into_iter().find(|(is_fault, _)| *is_fault) {
@@ -177,6 +192,13 @@ impl Config {
                 self.max_cache_size.unwrap_or(1000)
             },
             bytes: self.max_cache_kilobytes.unwrap_or(512 << 10).saturating_mul(1024),
+        }
+    }
+
+    pub(crate) fn query_limits(&self) -> QueryLimits {
+        QueryLimits {
+            memory: self.query_megabytes.map_or(2048, usize::from).saturating_mul(1 << 20),
+            time: Duration::from_secs_f64(self.query_timeout_seconds.unwrap_or(120.0)),
         }
     }
 

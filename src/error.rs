@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use datafusion::common::{DataFusionError, SchemaError};
+
 /// What went wrong, as far as a caller can act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -15,6 +17,8 @@ pub enum ErrorKind {
     Conflict,
     /// The input is past a stated limit.
     TooLarge,
+    /// The query ran past its time limit, or a block that it waited for did not come.
+    Timeout,
     /// The node, MySQL or Redis is unreachable or gave a wrong reply.
     Service,
     /// The chain no longer has the table: its node was reset, or a reorg undid the deployment.
@@ -61,6 +65,10 @@ impl Error {
         Self::new(ErrorKind::Internal, message)
     }
 
+    pub(crate) fn out_of_memory() -> Self {
+        Self::too_large("the query needs more memory than `queryMemoryMB` allows; ask for less")
+    }
+
     /// Puts `context` before the message.
     pub(crate) fn within(self, context: impl Display) -> Self {
         Self { message: format!("{context}: {}", self.message), ..self }
@@ -90,7 +98,6 @@ macro_rules! internal_errors {
 internal_errors!(
     std::io::Error,
     arrow::error::ArrowError,
-    datafusion::common::DataFusionError,
     tokio::task::JoinError,
     redb::DatabaseError,
     redb::TransactionError,
@@ -100,6 +107,43 @@ internal_errors!(
     redb::SetDurabilityError
 );
 
+/// Our own errors pass through DataFusion unchanged. Its own are nearly all about the statement.
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        match error.find_root() {
+            DataFusionError::External(cause) if let Some(ours) = cause.downcast_ref::<Self>() => {
+                ours.clone()
+            }
+            DataFusionError::ResourcesExhausted(_) => Self::out_of_memory(),
+            DataFusionError::SchemaError(fault, _)
+                if let SchemaError::FieldNotFound { field, valid_fields } = &**fault =>
+            {
+                let known: Vec<_> = valid_fields.iter().map(|each| each.name.as_str()).collect();
+                let (name, hint) = (quoted(&field.flat_name()), suggestion(&field.name, &known));
+                let error = Self::invalid(format!("unknown column {name}{hint}"));
+                Self { column: Some(field.name.clone()), ..error }
+            }
+            DataFusionError::NotImplemented(what) => {
+                Self::invalid(format!("not supported: {what}"))
+            }
+            other => Self::invalid(in_our_words(&other.message())),
+        }
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(error.into())
+    }
+}
+
+fn in_our_words(message: &str) -> String {
+    let message =
+        message.split("\nThis issue was likely caused by a bug").next().unwrap_or_default();
+    let message = message.replace("FixedSizeBinary(40)", "int320");
+    message.replace("FixedSizeBinary(20)", "address").replace(['\n', '\t'], " ")
+}
+
 /// Quotes users' text for a message: shortened, and with control characters escaped.
 pub(crate) fn quoted(text: &str) -> String {
     const SHOWN: usize = 80;
@@ -107,6 +151,16 @@ pub(crate) fn quoted(text: &str) -> String {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
     }
+}
+
+/// Words to follow an unknown name, if one of the `known` ones is close to it.
+pub(crate) fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
+    const CLOSE: f64 = 0.5;
+    let name: String = name.to_lowercase().chars().take(200).collect();
+    let likeness = |each: &str| strsim::normalized_damerau_levenshtein(&name, &each.to_lowercase());
+    let scored = known.iter().map(|each| (likeness(each.as_ref()), each.as_ref()));
+    let nearest = scored.filter(|(score, _)| *score >= CLOSE).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.map(|(_, each)| format!(" (did you mean {}?)", quoted(each))).unwrap_or_default()
 }
 
 /// The innermost cause. HTTP clients' outer messages repeat the URL, which may hold a secret.

@@ -55,9 +55,10 @@ pub use config::Config;
 pub use contract::solidity;
 pub use error::{Error, ErrorKind, Result};
 pub use ingest::{DateOrder, DecimalMark, Format, Input, ReadOptions};
-pub use ledger::{SkippedCommit, Written};
+pub use ledger::{Moment, SkippedCommit, Written};
 pub use schema::{Column, Template, Type};
+pub use sql::Param;
 pub use warehouse::{
-    Answer, AnswerColumn, AsOf, CachedView, Health, Plan, PlanKind, PlannedView, RegisteredView,
-    TableInfo, Timings, Warehouse,
+    Answer, AnswerColumn, AsOf, CachedView, Effect, Health, Plan, PlanKind, PlannedView,
+    RegisteredView, Request, Signature, TableInfo, Timings, Warehouse,
 };

@@ -19,7 +19,7 @@ library {{ name }}Rows {
     function append(FactLedger table, {{ name }}Row[] memory rows) internal {
         bytes memory body = abi.encode(rows);
         // A chunk starts with its format, its schema version and its length.
-        bytes memory chunk = abi.encodePacked(uint8({{ format }}), uint16({{ schema_version }}), uint32(body.length), body);
+        bytes memory chunk = abi.encodePacked(uint8({{ format }}), uint16(0), uint32(body.length), body);
         table.append(0, chunk, new bytes32[](0), 0);
     }
 }

@@ -8,9 +8,8 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use serde::{Deserialize, Serialize};
 
-use crate::cube::{Candidate, Cuboid};
+use crate::cube::{Candidate, Cuboid, State, Term};
 use crate::error::Result;
-use crate::schema::Column;
 
 const PART_BYTES: u64 = 1 << 20;
 /// Well under the 512 MB of a Redis string, whatever the settings.
@@ -23,9 +22,11 @@ pub struct Entry {
     pub table: Address,
     pub cuboid: Cuboid,
     /// The cuboid in words.
+    pub filter: Vec<String>,
     pub dimensions: Vec<String>,
     pub measures: Vec<String>,
     pub head: B256,
+    /// How many facts and retractions it covers.
     pub facts: u64,
     pub rows: u64,
     pub bytes: u64,
@@ -58,20 +59,20 @@ pub enum Slicing {
 impl Entry {
     pub fn new(
         table: Address,
-        columns: &[Column],
         cuboid: Cuboid,
         (head, facts): (B256, u64),
         rows: &RecordBatch,
     ) -> Self {
-        let mut measures: Vec<_> =
-            cuboid.states.iter().map(|state| state.measure().name(columns)).collect();
+        let labels = |terms: &[Term]| terms.iter().map(|term| term.label().to_owned()).collect();
+        let mut measures: Vec<_> = cuboid.states.iter().map(State::label).collect();
         measures.dedup();
         let sizes =
             rows.columns().iter().filter_map(|array| array.to_data().get_slice_memory_size().ok());
         Self {
             id: hash(serde_json::json!([table, cuboid, head]).to_string().as_bytes()),
             table,
-            dimensions: cuboid.dimensions.iter().map(|&at| columns[at].name.clone()).collect(),
+            filter: labels(&cuboid.filter),
+            dimensions: labels(&cuboid.dimensions),
             measures,
             cuboid,
             head,

@@ -55,7 +55,7 @@ impl RedisStore {
             "smartviews 1 view cache",
             &[&chain[..], secret.as_bytes()].concat(),
         );
-        let root = format!("smartviews:1:{}", alloy::hex::encode(&chain[..8]));
+        let root = format!("smartviews:2:{}", alloy::hex::encode(&chain[..8]));
         let namespace = blake3::keyed_hash(&key, b"namespace").to_hex()[..16].into();
         Ok(Self { connection, address, key, root, namespace, account })
     }

@@ -11,13 +11,8 @@ use crate::service::Service;
 fn view(table: u8, groups: i64) -> (Arc<Entry>, RecordBatch, Vec<u8>) {
     let rows =
         batch_of(vec![Arc::new(Int64Array::from_iter_values(0..groups))], groups as usize).unwrap();
-    let entry = Entry::new(
-        Address::repeat_byte(table),
-        &[],
-        Cuboid::counting(&[]),
-        (B256::random(), 5),
-        &rows,
-    );
+    let entry =
+        Entry::new(Address::repeat_byte(table), Cuboid::counting(&[]), (B256::random(), 5), &rows);
     let (entry, stream) = entry.packed(&rows, Slicing::Size { row_bytes: None }).unwrap();
     (Arc::new(entry), rows, stream)
 }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -61,14 +62,17 @@ pub async fn run(options: Options) -> Result<()> {
     print(format!("smartviews is ready at http://{}\n", listener.local_addr()?).as_bytes())?;
 
     // The first signal lets requests finish, and a second does not wait for them.
-    let (stop, stopped) = tokio::sync::oneshot::channel();
+    let stop = CancellationToken::new();
+    let stopping = stop.clone();
     tokio::spawn(async move {
-        let mut stop = Some(stop);
         loop {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            _ = stop.take().unwrap_or_else(|| std::process::exit(1)).send(());
+            if stopping.is_cancelled() {
+                std::process::exit(1);
+            }
+            stopping.cancel();
         }
     });
-    http::serve(listener, warehouse.clone(), async { _ = stopped.await }).await?;
+    http::serve(listener, warehouse.clone(), stop).await?;
     warehouse.close().await
 }

@@ -7,17 +7,17 @@ mod abi;
 mod bytes;
 mod integers;
 mod packed;
+pub mod retractions;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, new_null_array};
 
 use self::bytes::{Budget, Reader, malformed};
 use crate::error::Result;
-use crate::schema::Column;
+use crate::schema::{Column, Definition, batch_of};
 
 const PACKED_FORMAT: u8 = 1;
 pub const ABI_FORMAT: u8 = 2;
-/// Counts a table's changes of definition.
-pub const SCHEMA_VERSION: u16 = 0;
+const RETRACTIONS_FORMAT: u8 = 3;
 
 /// Format, schema version and body length.
 pub const HEADER_BYTES: usize = 7;
@@ -29,11 +29,17 @@ pub fn max_rows(columns: &[Column]) -> usize {
 }
 
 /// Packs at most [`max_rows`] rows into a chunk.
-pub fn encode(columns: &[Column], rows: &RecordBatch) -> Result<Vec<u8>> {
-    let mut chunk = vec![PACKED_FORMAT];
-    chunk.extend(SCHEMA_VERSION.to_be_bytes());
-    chunk.extend([0; 4]);
-    packed::encode(columns, rows, &mut chunk)?;
+pub fn encode(table: &Definition, rows: &RecordBatch) -> Result<Vec<u8>> {
+    chunk(PACKED_FORMAT, table.version, |out| packed::encode(&table.template.columns, rows, out))
+}
+
+fn chunk(
+    format: u8,
+    version: u16,
+    body: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut chunk = [&[format][..], &version.to_be_bytes(), &[0; 4]].concat();
+    body(&mut chunk)?;
     let length = (chunk.len() - HEADER_BYTES) as u32;
     chunk[3..HEADER_BYTES].copy_from_slice(&length.to_be_bytes());
     Ok(chunk)
@@ -48,19 +54,26 @@ pub fn chunk_length(header: &[u8; HEADER_BYTES]) -> Result<usize> {
     }
 }
 
-/// Decodes the columns at the sorted positions `wanted`. Decoding them all checks every rule.
-pub fn decode(columns: &[Column], chunk: &[u8], wanted: &[usize]) -> Result<RecordBatch> {
+/// Decodes the template's columns at the sorted positions `wanted`. Those that were added after the
+/// chunk was written are NULL. Decoding them all checks every rule.
+pub fn decode(table: &Definition, chunk: &[u8], wanted: &[usize]) -> Result<RecordBatch> {
     let mut reader = Reader::new(chunk);
     let [format, version @ .., _, _, _, _] = reader.array::<HEADER_BYTES>()?;
-    if u16::from_be_bytes(version) != SCHEMA_VERSION {
-        return Err(malformed("its schema version is unknown"));
-    }
+    let added = table.version.checked_sub(u16::from_be_bytes(version));
+    let added = added.ok_or_else(|| malformed("its schema version is unknown"))?;
+    let all = &table.template.columns;
+    let columns = &all[..all.len() - usize::from(added)];
+    let (held, later) = wanted.split_at(wanted.partition_point(|&at| at < columns.len()));
     let mut budget = Budget::for_chunk();
-    match format {
-        PACKED_FORMAT => packed::decode(columns, reader, wanted, &mut budget),
-        ABI_FORMAT => Ok(abi::decode(columns, reader.rest(), &mut budget)?.project(wanted)?),
-        _ => Err(malformed("its format is unknown")),
-    }
+    let decoded = match format {
+        PACKED_FORMAT => packed::decode(columns, reader, held, &mut budget)?,
+        ABI_FORMAT => abi::decode(columns, reader.rest(), &mut budget)?.project(held)?,
+        RETRACTIONS_FORMAT => return Err(malformed("its retractions come after facts")),
+        _ => return Err(malformed("its format is unknown")),
+    };
+    let (_, mut arrays, rows) = decoded.into_parts();
+    arrays.extend(later.iter().map(|&at| new_null_array(&all[at].ty.arrow(), rows)));
+    batch_of(arrays, rows)
 }
 
 fn check_row_count(columns: &[Column], rows: usize) -> Result<usize> {

@@ -23,7 +23,7 @@ pub const FACTS: u8 = 0;
 pub const DEFINITION: u8 = 1;
 
 /// With the bytecode, this stays under the 49,152 bytes of a deployment (EIP-3860).
-const MAX_TEMPLATE_BYTES: usize = 40_000;
+pub const MAX_TEMPLATE_BYTES: usize = 40_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,8 +38,8 @@ static ARTIFACT: LazyLock<Artifact> = LazyLock::new(|| {
     serde_json::from_str(json).expect("scripts/compile-ledger.sh writes valid JSON")
 });
 
-/// The data of a transaction that deploys a table.
-pub fn deployment(template: &Template) -> Result<Bytes> {
+/// The content of a commit that defines a table.
+pub fn definition(template: &Template) -> Result<Vec<u8>> {
     let definition = template.to_json().to_string();
     if definition.len() > MAX_TEMPLATE_BYTES {
         return Err(Error::too_large(format!(
@@ -47,9 +47,13 @@ pub fn deployment(template: &Template) -> Result<Bytes> {
             definition.len()
         )));
     }
-    let arguments =
-        FactLedger::constructorCall { definition: definition.into_bytes().into() }.abi_encode();
-    Ok([&ARTIFACT.bytecode[..], &arguments].concat().into())
+    Ok(definition.into_bytes())
+}
+
+/// The data of a transaction that deploys a table.
+pub fn deployment(template: &Template) -> Result<Bytes> {
+    let constructor = FactLedger::constructorCall { definition: definition(template)?.into() };
+    Ok([&ARTIFACT.bytecode[..], &constructor.abi_encode()].concat().into())
 }
 
 /// The code of a deployed ledger, which also identifies its version.

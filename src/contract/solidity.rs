@@ -22,7 +22,6 @@ struct Source {
     name: String,
     fields: Vec<Field>,
     format: u8,
-    schema_version: u16,
 }
 
 struct Field {
@@ -41,7 +40,6 @@ pub fn solidity(template: &Template) -> Result<String> {
         name: identifier(template.struct_name.as_ref().unwrap_or(&template.name)),
         fields: template.columns.iter().map(|column| field(column, &mut taken)).collect(),
         format: codec::ABI_FORMAT,
-        schema_version: codec::SCHEMA_VERSION,
     };
     let source = source.render().map_err(Error::internal)? + "\n";
     match solang_parser::parse(&source, 0) {

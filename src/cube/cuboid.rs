@@ -1,52 +1,41 @@
-//! What a view holds: its dimensions and its aggregate states.
+//! What a view holds: the facts that pass its filter, grouped by its dimensions into its states.
 
-use std::collections::BTreeSet;
-
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Float64Type;
 use serde::{Deserialize, Serialize};
 
+use super::{Derivation, Part, Term};
 use crate::error::{Error, Result};
-use crate::schema::{Column, Grouping, Measure, Operation, Type};
+use crate::schema::Definition;
 
 /// What MySQL can hold in one row, and so the limit for both engines.
 const MAX_WIDTH: usize = 2000;
+/// A view by primary key takes in the other columns only while that comes to so few values.
+const MAX_VALUES_BY_KEY: u64 = 1 << 20;
 
-/// Its rows have one column for each dimension, then one for each state. Both lists are sorted,
-/// so that equal requests are equal cuboids.
+/// Its rows have one column for each dimension, then one for each state. The lists are sorted, so
+/// that equal requests are equal cuboids.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cuboid {
-    pub dimensions: Vec<usize>,
+    /// Conditions that all hold.
+    pub filter: Vec<Term>,
+    pub dimensions: Vec<Term>,
+    /// The first counts the facts, which tells when retractions have emptied a group.
     pub states: Vec<State>,
 }
 
-/// A partial aggregate over the column at some position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum State {
-    Facts,
-    /// Values that are not NULL.
-    Count(usize),
-    /// Integers are summed 64 bits (a limb) at a time into 128, which no table can overflow.
-    Sum {
-        column: usize,
-        limb: u8,
-    },
-    Min(usize),
-    Max(usize),
-}
-
-/// How two states of one group become one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Combine {
-    Sum,
-    Min,
-    Max,
+/// A partial aggregate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct State {
+    /// None for the count of facts.
+    pub of: Option<Term>,
+    pub part: Part,
 }
 
 impl Cuboid {
-    /// The least cuboid from which `grouping` can be answered.
-    pub fn of(grouping: &Grouping, columns: &[Column]) -> Self {
-        let states = grouping.measures.iter().flat_map(|&measure| State::behind(measure, columns));
-        Self { dimensions: sorted(grouping.fields.iter().copied()), states: sorted(states) }
+    pub fn new(filter: Vec<Term>, dimensions: Vec<Term>, mut states: Vec<State>) -> Self {
+        states.push(State::FACTS);
+        Self { filter: sorted(filter), dimensions: sorted(dimensions), states: sorted(states) }
     }
 
     pub fn check_width(&self) -> Result<()> {
@@ -60,16 +49,65 @@ impl Cuboid {
 
     /// Whether `wanted` can be computed from this cuboid's rows.
     pub fn covers(&self, wanted: &Self) -> bool {
-        wanted.dimensions.iter().all(|each| self.dimensions.contains(each))
-            && wanted.states.iter().all(|each| self.states.contains(each))
+        self == wanted || Derivation::new(wanted, self).is_ok()
     }
 
-    /// The least cuboid that covers both.
+    /// A cuboid that covers both. Conditions that only one has become dimensions.
     pub fn union(&self, other: &Self) -> Self {
-        Self {
-            dimensions: sorted(self.dimensions.iter().chain(&other.dimensions).copied()),
-            states: sorted(self.states.iter().chain(&other.states).copied()),
+        let is_shared = |each: &&Term| self.filter.contains(each) && other.filter.contains(each);
+        let (shared, own): (Vec<_>, Vec<_>) =
+            self.filter.iter().chain(&other.filter).partition(is_shared);
+        let dimensions =
+            self.dimensions.iter().chain(&other.dimensions).chain(own.into_iter().map(Term::axis));
+        let states = [&self.states[..], &other.states].concat();
+        Self::new(shared.into_iter().cloned().collect(), dimensions.cloned().collect(), states)
+    }
+
+    /// Adds the columns that its dimensions decide, which add no groups but serve more requests.
+    pub fn with_dependents(&self, table: &Definition, facts: u64) -> Self {
+        let own = |term: &Term| term.position()?.checked_sub(Definition::OWN);
+        let (template, mut columns): (_, Vec<_>) =
+            (&table.template, self.dimensions.iter().filter_map(own).collect());
+        let key = template.primary_key();
+        let is_small = facts * template.columns.len() as u64 <= MAX_VALUES_BY_KEY;
+        if is_small && !key.is_empty() && key.iter().all(|each| columns.contains(each)) {
+            columns = (0..template.columns.len()).collect();
         }
+        while let Some((_, coarser)) = template
+            .links()
+            .find(|(finer, coarser)| columns.contains(finer) && !columns.contains(coarser))
+        {
+            columns.push(coarser);
+        }
+        let dependents = columns.into_iter().map(|at| Term::column(table, Definition::OWN + at));
+        let wider = Self {
+            dimensions: sorted(self.dimensions.iter().cloned().chain(dependents).collect()),
+            ..self.clone()
+        };
+        if wider.check_width().is_ok() { wider } else { self.clone() }
+    }
+
+    /// The same cuboid, with the formulas that a stored one lacks taken from `known` ones.
+    pub fn with_formulas(&self, table: &Definition, known: &[&Self]) -> Option<Self> {
+        let mut terms = foldhash::HashSet::default();
+        known.iter().for_each(|cuboid| cuboid.walk(&mut |term| _ = terms.insert(term)));
+        let find = |term: &Term| match term.position() {
+            Some(position) => {
+                (position < table.columns.len()).then(|| Term::column(table, position))
+            }
+            None => Some((*terms.get(term)?).clone()),
+        };
+        let state = |State { of, part }: &State| {
+            Some(State {
+                of: if let Some(term) = of { Some(find(term)?) } else { None },
+                part: *part,
+            })
+        };
+        Some(Self {
+            filter: self.filter.iter().map(find).collect::<Option<_>>()?,
+            dimensions: self.dimensions.iter().map(find).collect::<Option<_>>()?,
+            states: self.states.iter().map(state).collect::<Option<_>>()?,
+        })
     }
 
     /// How many dimensions are in one and not the other.
@@ -79,45 +117,68 @@ impl Cuboid {
     }
 
     /// About the size of one of its rows.
-    pub fn row_bytes(&self, columns: &[Column]) -> u64 {
-        let value = |column: usize| columns[column].ty.arrow().primitive_width().unwrap_or(24);
-        let state = |state: &State| match *state {
-            State::Facts | State::Count(_) => 8,
-            State::Sum { .. } => 16,
-            State::Min(column) | State::Max(column) => value(column),
+    pub fn row_bytes(&self) -> u64 {
+        let value = |term: &Term| term.data_type().primitive_width().unwrap_or(24);
+        let state = |state: &State| match state.part {
+            Part::Count => 8,
+            Part::Sum(_) | Part::Squares(_) => 16,
+            Part::Min | Part::Max => state.of.as_ref().map_or(0, value),
         };
-        self.dimensions
-            .iter()
-            .copied()
-            .map(value)
-            .chain(self.states.iter().map(state))
-            .sum::<usize>() as u64
+        self.dimensions.iter().map(value).chain(self.states.iter().map(state)).sum::<usize>() as u64
     }
 
     #[cfg(test)]
     pub fn counting(dimensions: &[usize]) -> Self {
-        Self { dimensions: dimensions.to_vec(), states: vec![State::Facts] }
+        Self::new(Vec::new(), dimensions.iter().copied().map(Term::numbered).collect(), Vec::new())
     }
 
-    /// Keeps the columns of `rows` that `wanted` has. Its groups may then repeat.
-    pub fn project(&self, rows: &RecordBatch, wanted: &Self) -> Result<RecordBatch> {
-        let dimensions = wanted.dimensions.iter().map(|&each| self.dimension_position(each));
-        let states = wanted.states.iter().map(|&each| self.state_position(each));
-        Ok(rows.project(&dimensions.chain(states).collect::<Result<Vec<_>>>()?)?)
+    /// The table's columns that it is computed from, in order.
+    pub fn inputs(&self) -> Vec<Term> {
+        let mut columns = Vec::new();
+        self.walk(&mut |term| columns.extend(term.position().map(|_| term.clone())));
+        sorted(columns)
     }
 
-    /// The table columns that the cuboid is computed from, sorted.
-    pub fn inputs(&self) -> Vec<usize> {
-        let aggregated = self.states.iter().filter_map(|state| state.column());
-        sorted(self.dimensions.iter().copied().chain(aggregated))
+    /// Whether it compares with a time that is finer than seconds, as `now()` is.
+    pub fn has_fine_time(&self) -> bool {
+        use datafusion::common::ScalarValue::TimestampMicrosecond;
+        let mut found = false;
+        self.walk(&mut |term| {
+            found |= matches!(term.literal(), Some(TimestampMicrosecond(Some(micros), _)) if micros % 1_000_000 != 0);
+        });
+        found
     }
 
-    pub(super) fn dimension_position(&self, column: usize) -> Result<usize> {
-        self.dimensions.binary_search(&column).map_err(|_| not_covered())
+    /// Refuses sums of doubles that have overflowed, which no later fact could bring back.
+    pub fn check_finite(&self, rows: &RecordBatch) -> Result<()> {
+        for (state, array) in self.states.iter().zip(&rows.columns()[self.dimensions.len()..]) {
+            if let (Part::Sum(_), Some(term), Some(sums)) =
+                (state.part, &state.of, array.as_primitive_opt::<Float64Type>())
+                && !sums.iter().flatten().all(f64::is_finite)
+            {
+                return Err(
+                    Error::invalid("the sum is too large for a double").in_column(term.label())
+                );
+            }
+        }
+        Ok(())
     }
 
-    pub(super) fn state_position(&self, state: State) -> Result<usize> {
-        Ok(self.dimensions.len() + self.states.binary_search(&state).map_err(|_| not_covered())?)
+    fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+        let measured = self.states.iter().filter_map(|state| state.of.as_ref());
+        self.filter
+            .iter()
+            .chain(&self.dimensions)
+            .chain(measured)
+            .for_each(|term| term.walk(visit));
+    }
+
+    pub(super) fn dimension_position(&self, term: &Term) -> Result<usize> {
+        self.dimensions.binary_search(term).map_err(|_| not_covered())
+    }
+
+    pub(super) fn state_position(&self, state: &State) -> Result<usize> {
+        Ok(self.dimensions.len() + self.states.binary_search(state).map_err(|_| not_covered())?)
     }
 }
 
@@ -125,57 +186,28 @@ fn not_covered() -> Error {
     Error::internal("a view lacks a column that was planned on")
 }
 
-fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
-    items.collect::<BTreeSet<_>>().into_iter().collect()
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items.dedup();
+    items
 }
 
 impl State {
-    /// The states that a measure is finished from. A sum's limbs come lowest first, and an
-    /// average's count last.
-    pub(super) fn behind(measure: Measure, columns: &[Column]) -> Vec<Self> {
-        let Measure::Of(operation, column) = measure else { return vec![Self::Facts] };
-        let count = if columns[column].not_null { Self::Facts } else { Self::Count(column) };
-        let limbs = (0..limb_count(columns[column].ty)).map(|limb| Self::Sum { column, limb });
-        match operation {
-            Operation::Count => vec![count],
-            Operation::Sum => limbs.collect(),
-            Operation::Average => limbs.chain([count]).collect(),
-            Operation::Min => vec![Self::Min(column)],
-            Operation::Max => vec![Self::Max(column)],
-        }
+    pub const FACTS: Self = Self { of: None, part: Part::Count };
+
+    pub fn new(part: Part, of: Option<&Term>) -> Self {
+        Self { of: of.filter(|term| part != Part::Count || term.is_nullable()).cloned(), part }
     }
 
-    pub fn combine(self) -> Combine {
-        match self {
-            Self::Facts | Self::Count(_) | Self::Sum { .. } => Combine::Sum,
-            Self::Min(_) => Combine::Min,
-            Self::Max(_) => Combine::Max,
-        }
-    }
-
-    /// The measure that the state is, or is a limb of.
-    pub fn measure(self) -> Measure {
-        match self {
-            Self::Facts => Measure::Facts,
-            Self::Count(column) => Measure::Of(Operation::Count, column),
-            Self::Sum { column, .. } => Measure::Of(Operation::Sum, column),
-            Self::Min(column) => Measure::Of(Operation::Min, column),
-            Self::Max(column) => Measure::Of(Operation::Max, column),
-        }
-    }
-
-    fn column(self) -> Option<usize> {
-        match self.measure() {
-            Measure::Facts => None,
-            Measure::Of(_, column) => Some(column),
-        }
-    }
-}
-
-pub(super) fn limb_count(ty: Type) -> u8 {
-    match ty {
-        Type::Uint256 | Type::Int256 => 4,
-        Type::Decimal { precision: 19.., .. } => 2,
-        _ => 1,
+    /// Such as `sum_value`, for each of that sum's limbs.
+    pub fn label(&self) -> String {
+        let function = match self.part {
+            Part::Count => "count",
+            Part::Sum(_) => "sum",
+            Part::Squares(_) => "squares",
+            Part::Min => "min",
+            Part::Max => "max",
+        };
+        self.of.as_ref().map_or(function.into(), |term| format!("{function}_{}", term.label()))
     }
 }

@@ -9,6 +9,7 @@ const FIRST_SAMPLES: u32 = 10;
 const MEMORY: f64 = 0.98;
 
 /// Where the time of one computation went.
+#[derive(Default)]
 pub struct Sample {
     pub deltas: u64,
     /// Reading and grouping the deltas.

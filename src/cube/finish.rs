@@ -1,116 +1,154 @@
-//! Turns a cuboid's states into the measures that were asked for.
+//! Turns states into the aggregate that was asked for.
 
 use std::sync::Arc;
 
-use alloy::primitives::Uint;
-use arrow::array::{
-    Array, ArrayRef, AsArray, Decimal256Array, FixedSizeBinaryArray, Float64Array, Int64Array,
-    RecordBatch, new_null_array,
-};
+use alloy::primitives::{Signed, Uint};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Decimal256Array, Float64Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type, i256};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, i256};
 
-use super::{Cuboid, State};
+use super::Function;
+use super::lift::limb_count;
 use crate::error::{Error, Result};
-use crate::schema::{Column, Grouping, Measure, Operation, Type, flip_sign};
+use crate::schema::{I320, Operation, int320_array};
 
-/// Two's complement, wide enough for any sum.
-type Wide = Uint<320, 5>;
+/// Wide enough for any sum.
+type Total = Signed<384, 6>;
+/// Wide enough for any sum of squares, times any count.
+type Moment = Signed<832, 13>;
 
-/// Returns the grouping's fields, then its measures. `rows` holds each group once.
-pub fn finish(
-    cuboid: &Cuboid,
-    rows: &RecordBatch,
-    grouping: &Grouping,
-    columns: &[Column],
-) -> Result<Vec<ArrayRef>> {
-    let mut arrays = Vec::new();
-    for &field in &grouping.fields {
-        arrays.push(rows.column(cuboid.dimension_position(field)?).clone());
-    }
-    for &measure in &grouping.measures {
-        let ty = measure.result_type(columns)?;
-        let states = State::behind(measure, columns)
-            .into_iter()
-            .map(|state| Ok(rows.column(cuboid.state_position(state)?)))
-            .collect::<Result<Vec<_>>>()?;
-        // Without GROUP BY, SQL gives one row even for no facts.
-        let of_nothing = grouping.fields.is_empty() && rows.num_rows() == 0;
-        arrays.push(match measure {
-            Measure::Facts | Measure::Of(Operation::Count, _) if of_nothing => {
-                Arc::new(Int64Array::from(vec![0]))
+impl Function {
+    /// `states` has an array for each of [`Function::parts`].
+    pub fn finish(self, input: &DataType, states: &[ArrayRef]) -> Result<ArrayRef> {
+        let result = self
+            .result_type(input)
+            .ok_or_else(|| Error::internal("an aggregate was not checked"))?;
+        if let [only] = states {
+            return Ok(cast(only, &result)?);
+        }
+        let (counts, limbs) = (states[0].as_primitive::<Int64Type>().values(), &states[1..]);
+        let with_at_least = |least| {
+            let present = NullBuffer::new(BooleanBuffer::collect_bool(counts.len(), |row| {
+                counts[row] >= least
+            }));
+            Some(present).filter(|present| present.null_count() > 0)
+        };
+        let unit = match input {
+            DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => {
+                format!("1e{scale}").parse().unwrap_or(1.0)
             }
-            _ if of_nothing => new_null_array(&ty.arrow(), 1),
-            Measure::Of(Operation::Sum, _) => sum(&states, ty)?,
-            Measure::Of(Operation::Average, column) => average(&states, columns[column].ty),
-            _ => cast(states[0], &ty.arrow())?,
-        });
-    }
-    Ok(arrays)
-}
-
-fn sum(limbs: &[&ArrayRef], ty: Type) -> Result<ArrayRef> {
-    Ok(match (ty, limbs) {
-        (Type::Double, _) => limbs[0].clone(),
-        (_, [only]) => {
-            Arc::new(only.as_primitive::<Decimal128Type>().clone().with_data_type(ty.arrow()))
-        }
-        (Type::Int320, _) => {
-            let words = totals(limbs).map(|total| Some(flip_sign(total?.to_be_bytes::<40>())));
-            Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(words, 40)?)
-        }
-        _ => {
-            let low_half = |total: Wide| total.to_le_bytes::<40>().as_chunks().0[0];
-            let values = totals(limbs).map(|total| Some(i256::from_le_bytes(low_half(total?))));
-            Arc::new(values.collect::<Decimal256Array>().with_data_type(ty.arrow()))
-        }
-    })
-}
-
-fn average(states: &[&ArrayRef], input: Type) -> ArrayRef {
-    let (limbs, counts) = states.split_at(states.len() - 1);
-    let sums: Float64Array = match (input, limbs) {
-        (Type::Double, _) => limbs[0].as_primitive::<Float64Type>().clone(),
-        (_, [only]) => only.as_primitive::<Decimal128Type>().unary(|total| total as f64),
-        _ => totals(limbs).map(|total| total.map(to_double)).collect(),
-    };
-    let unit = match input {
-        Type::Decimal { scale, .. } => 10_u128.pow(scale.into()) as f64,
-        _ => 1.0,
-    };
-    let averages = std::iter::zip(sums.values(), counts[0].as_primitive::<Int64Type>().values())
-        .map(|(total, &count)| total / (count.max(1) as f64 * unit));
-    Arc::new(Float64Array::new(averages.collect(), sums.nulls().cloned()))
-}
-
-/// Adds each group's limbs up, each in its place.
-fn totals<'a>(limbs: &'a [&ArrayRef]) -> impl Iterator<Item = Option<Wide>> + 'a {
-    (0..limbs[0].len()).map(move |row| {
-        limbs[0].is_valid(row).then(|| {
-            limbs.iter().rev().fold(Wide::ZERO, |higher, limb| {
-                let value = limb.as_primitive::<Decimal128Type>().value(row);
-                let magnitude = Wide::from(value.unsigned_abs());
-                let value = if value < 0 { magnitude.wrapping_neg() } else { magnitude };
-                higher.wrapping_shl(64).wrapping_add(value)
-            })
-        })
-    })
-}
-
-fn to_double(total: Wide) -> f64 {
-    if total.bit(Wide::BITS - 1) { -f64::from(total.wrapping_neg()) } else { f64::from(total) }
-}
-
-/// Refuses sums of doubles that have overflowed, which no later fact could bring back.
-pub fn check_finite(cuboid: &Cuboid, rows: &RecordBatch, columns: &[Column]) -> Result<()> {
-    for (state, array) in cuboid.states.iter().zip(&rows.columns()[cuboid.dimensions.len()..]) {
-        if let (State::Sum { column, .. }, Some(sums)) =
-            (state, array.as_primitive_opt::<Float64Type>())
-            && !sums.iter().flatten().all(f64::is_finite)
+            _ => 1.0_f64,
+        };
+        let (doubles, least): (Vec<_>, _) = match (self, limbs[0].as_primitive_opt::<Float64Type>())
         {
-            let error = Error::invalid("the sum is too large for a double");
-            return Err(error.in_column(&columns[*column].name));
+            (Self::Basic(Operation::Sum), None) => {
+                return exact_sum(limbs, with_at_least(1), result);
+            }
+            (Self::Basic(Operation::Sum), Some(sums)) => (sums.values().to_vec(), 1),
+            (Self::Basic(_), doubles) => {
+                let sum = |row| match (doubles, limbs) {
+                    (Some(sums), _) => sums.value(row),
+                    (None, [only]) => only.as_primitive::<Decimal128Type>().value(row) as f64,
+                    (None, _) => to_double::<384, 6>(total(limbs, row)),
+                };
+                (
+                    (0..counts.len())
+                        .map(|row| sum(row) / (counts[row].max(1) as f64 * unit))
+                        .collect(),
+                    1,
+                )
+            }
+            (Self::Spread { is_sample, is_root }, _) => {
+                let value = |row| {
+                    let (_, deviations) = spread(input, states, row);
+                    let variance = deviations
+                        / (counts[row] - i64::from(is_sample)).max(1) as f64
+                        / (unit * unit);
+                    if is_root { variance.sqrt() } else { variance }
+                };
+                ((0..counts.len()).map(value).collect(), 1 + i64::from(is_sample))
+            }
+        };
+        let doubles = Float64Array::new(doubles.into(), with_at_least(least));
+        if !doubles.iter().flatten().all(f64::is_finite) {
+            return Err(Error::invalid("the sum is too large for a double"));
         }
+        Ok(Arc::new(doubles))
     }
-    Ok(())
+}
+
+/// A group's mean and its sum of squared deviations, from the states of a variance. The difference
+/// that cancels is taken in integers, so no digit is lost to it.
+pub fn spread(input: &DataType, states: &[ArrayRef], row: usize) -> (f64, f64) {
+    let count = states[0].as_primitive::<Int64Type>().value(row).max(1);
+    let (sums, squares) = states[1..].split_at(limb_count(input).into());
+    let (sum, squares): (Moment, Moment) = (total(sums, row), total(squares, row));
+    let deviations =
+        Moment::unchecked_from(count).wrapping_mul(squares).wrapping_sub(sum.wrapping_mul(sum));
+    (to_double(sum) / count as f64, to_double(deviations) / count as f64)
+}
+
+fn exact_sum(
+    limbs: &[ArrayRef],
+    present: Option<NullBuffer>,
+    result: DataType,
+) -> Result<ArrayRef> {
+    if let ([only], DataType::Decimal128(..)) = (limbs, &result) {
+        let sums = only.as_primitive::<Decimal128Type>().values().clone();
+        return Ok(Arc::new(Decimal128Array::new(sums, present).with_data_type(result)));
+    }
+    let is_present = |row| present.as_ref().is_none_or(|present| present.is_valid(row));
+    let totals: Vec<Option<Total>> =
+        (0..limbs[0].len()).map(|row| is_present(row).then(|| total(limbs, row))).collect();
+    let bound = match result {
+        DataType::Decimal128(precision, _) | DataType::Decimal256(precision, _) => {
+            Uint::from(10).pow(Uint::from(precision))
+        }
+        _ => Uint::ONE << (I320::BITS - 1),
+    };
+    if totals.iter().flatten().any(|total| total.unsigned_abs() >= bound) {
+        return Err(Error::invalid("overflow: the sum has too many digits for its type"));
+    }
+    fn low<const BYTES: usize>(total: Total) -> [u8; BYTES] {
+        total.to_le_bytes::<48>().as_chunks().0[0]
+    }
+    let totals = totals.into_iter();
+    Ok(match result {
+        DataType::Decimal128(..) => Arc::new(
+            totals
+                .map(|total| Some(i128::from_le_bytes(low(total?))))
+                .collect::<Decimal128Array>()
+                .with_data_type(result),
+        ),
+        DataType::Decimal256(..) => Arc::new(
+            totals
+                .map(|total| Some(i256::from_le_bytes(low(total?))))
+                .collect::<Decimal256Array>()
+                .with_data_type(result),
+        ),
+        _ => int320_array(totals.map(|total| Some(I320::from_le_bytes::<40>(low(total?)))))?,
+    })
+}
+
+/// Adds a group's limbs up, each in its place.
+fn total<const BITS: usize, const LIMBS: usize>(
+    limbs: &[ArrayRef],
+    row: usize,
+) -> Signed<BITS, LIMBS> {
+    Signed::from_raw(limbs.iter().rev().fold(Uint::ZERO, |higher, limb| {
+        let value =
+            if limb.is_valid(row) { limb.as_primitive::<Decimal128Type>().value(row) } else { 0 };
+        let magnitude = Uint::from(value.unsigned_abs());
+        higher.wrapping_shl(64).wrapping_add(if value < 0 {
+            magnitude.wrapping_neg()
+        } else {
+            magnitude
+        })
+    }))
+}
+
+fn to_double<const BITS: usize, const LIMBS: usize>(total: Signed<BITS, LIMBS>) -> f64 {
+    let magnitude = f64::from(total.unsigned_abs());
+    if total.is_negative() { -magnitude } else { magnitude }
 }

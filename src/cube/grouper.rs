@@ -23,6 +23,7 @@ pub struct Grouper {
     keys: Option<Box<dyn GroupValues>>,
     accumulators: Vec<Box<dyn GroupsAccumulator>>,
     groups: usize,
+    max_bytes: usize,
     row_groups: Vec<usize>,
 }
 
@@ -34,9 +35,19 @@ impl Grouper {
             .then(|| new_group_values(Arc::new(Schema::new(keys)), &GroupOrdering::None))
             .transpose()?;
         let accumulators = std::iter::zip(&cuboid.states, states)
-            .map(|(state, field)| accumulator(state.combine(), field, schema))
+            .map(|(state, field)| accumulator(state.part.combine(), field))
             .collect::<Result<_>>()?;
-        Ok(Self { keys, accumulators, groups: 0, row_groups: Vec::new() })
+        Ok(Self {
+            keys,
+            accumulators,
+            groups: 0,
+            max_bytes: MAX_VIEW_BYTES,
+            row_groups: Vec::new(),
+        })
+    }
+
+    pub fn within(self, bytes: usize) -> Self {
+        Self { max_bytes: bytes.min(MAX_VIEW_BYTES), ..self }
     }
 
     /// Groups batches that all have the columns of `first`.
@@ -69,10 +80,13 @@ impl Grouper {
             accumulator.update_batch(state, &self.row_groups, None, self.groups)?;
             bytes += accumulator.size();
         }
-        if bytes > MAX_VIEW_BYTES {
-            return Err(Error::too_large("the view needs more than 1.75 GiB; group by less"));
+        match self.max_bytes {
+            most if bytes <= most => Ok(()),
+            MAX_VIEW_BYTES => {
+                Err(Error::too_large("the view needs more than 1.75 GiB; group by less"))
+            }
+            _ => Err(Error::out_of_memory()),
         }
-        Ok(())
     }
 
     pub fn finish(self) -> Result<RecordBatch> {
@@ -88,11 +102,7 @@ impl Grouper {
 }
 
 /// DataFusion's SUM wraps on overflow, which limbs and counts cannot reach.
-fn accumulator(
-    combine: Combine,
-    field: &FieldRef,
-    schema: &Schema,
-) -> Result<Box<dyn GroupsAccumulator>> {
+pub fn accumulator(combine: Combine, field: &FieldRef) -> Result<Box<dyn GroupsAccumulator>> {
     let function = match combine {
         Combine::Sum => sum_udaf(),
         Combine::Min => min_udaf(),
@@ -100,7 +110,7 @@ fn accumulator(
     };
     Ok(function.create_groups_accumulator(AccumulatorArgs {
         return_field: field.clone(),
-        schema,
+        schema: &Schema::empty(),
         ignore_nulls: false,
         order_bys: &[],
         is_reversed: false,

@@ -15,11 +15,11 @@ pub enum SourcePolicy {
     Distance,
 }
 
-/// A cached view that is true of an ancestor of the table's head.
+/// A cached view that is true of the table's head or of an ancestor.
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub cuboid: &'a Cuboid,
-    /// How many of the table's facts it covers.
+    /// How many of the table's facts and retractions it covers.
     pub facts: u64,
     pub rows: u64,
 }
@@ -47,7 +47,8 @@ impl SourcePolicy {
     ) -> Choice {
         let scan = Choice { view: None, deltas: facts, cost: cost(factor, facts, 0) };
         let priced = |(at, view): (usize, &Candidate<'_>)| {
-            let deltas = facts - view.facts;
+            // A view can be later than a query of the past.
+            let deltas = facts.abs_diff(view.facts);
             let choice = Choice { view: Some(at), deltas, cost: cost(factor, deltas, view.rows) };
             (choice, view.cuboid.distance(wanted))
         };
@@ -64,7 +65,7 @@ impl SourcePolicy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cube::State;
+    use crate::cube::{Part, State, Term};
 
     #[test]
     fn cost_weighs_staleness_against_size_and_distance_ignores_both() {
@@ -88,8 +89,8 @@ mod tests {
     #[test]
     fn a_view_serves_only_its_own_dimensions_and_states() {
         let sum = |dimensions: &[usize], column| Cuboid {
-            dimensions: dimensions.to_vec(),
-            states: vec![State::Sum { column, limb: 0 }],
+            states: vec![State { part: Part::Sum(0), of: Some(Term::numbered(column)) }],
+            ..Cuboid::counting(dimensions)
         };
         let cached = sum(&[1, 2], 3);
         let candidates = [Candidate { cuboid: &cached, facts: 5, rows: 1 }];

@@ -20,16 +20,8 @@ pub fn split_touched(
     is_finer: bool,
     deltas: &RecordBatch,
 ) -> Result<(RecordBatch, RecordBatch)> {
-    let key_hashes = |rows: &RecordBatch| -> Result<_> {
-        let mut hashes = vec![0; rows.num_rows()];
-        create_hashes(
-            &rows.columns()[..cuboid.dimensions.len()],
-            &RandomState::default(),
-            &mut hashes,
-        )?;
-        Ok(hashes)
-    };
-    let (mut shared, groups) = (HashSet::from_iter(key_hashes(deltas)?), key_hashes(view)?);
+    let (mut shared, groups) =
+        (HashSet::from_iter(key_hashes(cuboid, deltas, None)?), key_hashes(cuboid, view, None)?);
     if is_finer {
         let bits = (groups.len() * BITS_PER_ROW).next_power_of_two();
         let mut seen = BooleanBufferBuilder::new(bits);
@@ -45,4 +37,17 @@ pub fn split_touched(
     let is_touched = BooleanBuffer::collect_bool(groups.len(), |row| shared.contains(&groups[row]));
     let is_touched = BooleanArray::from(is_touched);
     Ok((filter_record_batch(view, &is_touched)?, filter_record_batch(view, &not(&is_touched)?)?))
+}
+
+/// Hashes each row's dimensions, and the column `also`.
+pub(super) fn key_hashes(
+    cuboid: &Cuboid,
+    rows: &RecordBatch,
+    also: Option<usize>,
+) -> Result<Vec<u64>> {
+    let keys: Vec<_> =
+        (0..cuboid.dimensions.len()).chain(also).map(|at| rows.column(at).clone()).collect();
+    let mut hashes = vec![0; rows.num_rows()];
+    create_hashes(&keys, &RandomState::default(), &mut hashes)?;
+    Ok(hashes)
 }

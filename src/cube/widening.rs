@@ -3,7 +3,10 @@
 //! The rule is that of renting and buying: once recent requests have cost more than building a view
 //! that covers them and rolling up from it, it is built.
 
-use super::{Candidate, Cuboid, SourcePolicy};
+use super::{Candidate, Cuboid, SourcePolicy, Term};
+
+/// A guess at the values of a dimension that requests have only filtered on.
+const VALUES_BEHIND_A_FILTER: u64 = 16;
 
 /// A request that was answered.
 #[derive(Clone, Debug)]
@@ -40,6 +43,12 @@ pub fn worth_building(
                 [_, true] => request.rows,
                 _ => rows.saturating_mul(request.rows).min(now.facts),
             };
+        let is_new = |each: &&Term| {
+            !wide.dimensions.contains(each) && !request.cuboid.dimensions.contains(each)
+        };
+        let opened = wider.dimensions.iter().filter(is_new).count() as u32;
+        let most_rows =
+            most_rows.saturating_mul(VALUES_BEHIND_A_FILTER.saturating_pow(opened)).min(now.facts);
         if wider == wide || !fits(&wider, most_rows) {
             continue;
         }

@@ -8,7 +8,7 @@ use arrow::datatypes::{Field, Schema};
 use arrow::ipc::writer::StreamWriter;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::csv_text;
 use crate::error::{Error, Result};
@@ -34,15 +34,19 @@ pub fn respond(request: &HeaderMap, answer: &Answer) -> Result<Response> {
     Ok(([(header::CONTENT_TYPE, *media_type)], body).into_response())
 }
 
-fn provenance(answer: &Answer) -> [(&'static str, String); 3] {
-    [
-        ("asOf", json!([answer.as_of]).to_string()),
-        ("plan", json!([answer.plan]).to_string()),
-        ("timings", json!(answer.timings).to_string()),
-    ]
+fn provenance(answer: &Answer) -> impl Iterator<Item = (&'static str, String)> {
+    fn text(value: &impl Serialize) -> String {
+        serde_json::to_string(value).unwrap_or_default()
+    }
+    let always = [
+        ("asOf", text(&answer.as_of)),
+        ("plan", text(&answer.plan)),
+        ("timings", text(&answer.timings)),
+    ];
+    always.into_iter().chain(answer.effect.map(|effect| ("effect", text(&effect))))
 }
 
-fn to_json(answer: &Answer) -> Result<Vec<u8>> {
+pub fn to_json(answer: &Answer) -> Result<Vec<u8>> {
     let cells: Vec<_> = answer.columns.iter().map(json_cell).collect();
     let mut out = Vec::with_capacity(1024 + 8 * answer.row_count() * cells.len());
     out.extend(b"{\"columns\":");
@@ -125,7 +129,7 @@ fn to_arrow(answer: &Answer) -> Result<Vec<u8>> {
         })
         .collect();
     let metadata = provenance(answer).map(|(key, value)| (format!("smartviews.{key}"), value));
-    let schema = Schema::new_with_metadata(fields, metadata.into());
+    let schema = Schema::new_with_metadata(fields, metadata.collect());
     let size = arrays.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>();
     let mut writer = StreamWriter::try_new(Vec::with_capacity(size.min(16 << 20) + 4096), &schema)?;
     writer.write(&RecordBatch::try_new(schema.into(), arrays)?)?;

@@ -7,13 +7,15 @@ mod original;
 mod page;
 mod problem;
 mod routes;
+mod sql;
 
 use std::net::SocketAddr;
 
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
 use crate::warehouse::Warehouse;
@@ -28,11 +30,11 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
     listener.map_err(|error| Error::invalid(format!("cannot listen on {address}: {error}")))
 }
 
-/// Serves until `stop` completes and the requests in flight are answered.
+/// Serves until `stop` is cancelled and the requests in flight are answered.
 pub async fn serve(
     listener: TcpListener,
     warehouse: Warehouse,
-    stop: impl Future<Output = ()> + Send + 'static,
+    stop: CancellationToken,
 ) -> Result<()> {
     let api = Router::new()
         .route("/", get(page::home))
@@ -41,7 +43,8 @@ pub async fn serve(
         .route("/api/tables/{table}", get(routes::describe_table))
         .route("/api/tables/{table}/facts", get(facts::list).post(facts::append))
         .route("/api/tables/{table}/views/{view}", get(routes::view))
-        .route("/api/sql", post(routes::sql))
+        .route("/api/sql", post(sql::execute))
+        .route("/api/live", get(sql::live).layer(Extension(stop.clone())))
         .route("/api/cache", get(routes::list_cache).delete(routes::clear_cache));
     let guarded = |routes: Router<Warehouse>| {
         let routes = routes.layer(middleware::map_response(problem::from_plain_error));
@@ -54,5 +57,5 @@ pub async fn serve(
     let router =
         Router::new().fallback_service(router).layer(middleware::map_request(original::plain_path));
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    Ok(axum::serve(listener, router).with_graceful_shutdown(stop).await?)
+    Ok(axum::serve(listener, router).with_graceful_shutdown(stop.cancelled_owned()).await?)
 }

@@ -24,12 +24,6 @@ struct Attach {
     name: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `sql`")]
-struct SqlRequest {
-    sql: String,
-}
-
 pub async fn health(State(warehouse): State<Warehouse>) -> Response {
     let health = match warehouse.health().await {
         Ok(health) => health,
@@ -78,16 +72,6 @@ pub async fn view(
     headers: HeaderMap,
 ) -> Result<Response> {
     respond(&headers, &warehouse.view(&table, &view).await?)
-}
-
-pub async fn sql(
-    State(warehouse): State<Warehouse>,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Result<Response> {
-    let SqlRequest { sql } =
-        json::from_bytes(&body).map_err(|error| error.within("bad request"))?;
-    respond(&headers, &warehouse.sql(&sql).await?)
 }
 
 pub async fn list_cache(State(warehouse): State<Warehouse>) -> Result<Json<Vec<CachedView>>> {

@@ -154,7 +154,7 @@ fn push(batch: &mut BatchBuilder<'_>, position: usize, ty: Type, json: &str) -> 
 }
 
 /// JSON is written by programs, so it gets no local spellings.
-struct Standard;
+pub(super) struct Standard;
 
 impl Spelling for Standard {
     fn plain_number<'a>(&mut self, text: &'a str) -> Result<Cow<'a, str>> {

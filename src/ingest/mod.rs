@@ -5,12 +5,14 @@ mod dates;
 mod input;
 mod json;
 mod numbers;
+mod rows;
 mod values;
 
 use arrow::array::RecordBatch;
 pub use dates::DateOrder;
 pub use input::{Format, Input, ReadOptions};
 pub use numbers::DecimalMark;
+pub use rows::{Rows, parse_texts};
 
 use crate::error::{Error, Result};
 use crate::schema::{BatchBuilder, Column, Template};

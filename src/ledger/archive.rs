@@ -8,103 +8,27 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
-use alloy::primitives::{Address, B256};
+use alloy::primitives::B256;
 use alloy::sol_types::SolEvent;
-use borsh::{BorshDeserialize, BorshSerialize};
-use foldhash::HashMap;
-use parking_lot::RwLock;
-use serde::Serialize;
+use parking_lot::{RwLock, RwLockReadGuard};
 
 use super::content::{Content, read_at};
+use super::index::{Chunk, Index, Position, Record, SkippedCommit, Verdict};
+use crate::codec::retractions::Ids;
 use crate::contract::FactLedger::Committed;
-use crate::contract::{extend, with_piece};
+use crate::contract::with_piece;
 use crate::error::{Error, Result};
 use crate::record_log::{Ending, RecordLog, open_or_create};
+use crate::schema::Definition;
 
-const MAGIC: &[u8] = b"smartviews archive 1\n";
+pub(super) const MAGIC: &[u8] = b"smartviews archive 1\n";
 
 pub struct Archive {
     content: File,
     log: RecordLog,
     index: RwLock<Index>,
-}
-
-/// A table's state after some number of commits.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Position {
-    pub commits: usize,
-    pub head: B256,
-    pub history: B256,
-    /// The block of the last of those commits.
-    pub block: u64,
-    pub facts: u64,
-    pub skipped: usize,
-    chunks: usize,
-    pub(super) content_end: u64,
-    /// Where the last commit's record starts and ends.
-    record: (u64, u64),
-}
-
-/// Where some facts are.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Chunk {
-    pub first_fact: u64,
-    pub rows: u32,
-    pub writer: Address,
-    pub time: u64,
-    /// How many commits come before its own.
-    pub(super) commit: usize,
-    offset: u64,
-    length: u32,
-    checksum: u32,
-}
-
-/// A commit that broke the ledger's rules, and so added nothing.
-#[derive(Clone, Debug, Serialize)]
-pub struct SkippedCommit {
-    /// The block that it is in.
-    pub block: u64,
-    /// The account that sent it.
-    pub writer: Address,
-    /// The rule that it broke.
-    pub reason: String,
-}
-
-#[derive(BorshSerialize, BorshDeserialize)]
-pub enum Verdict {
-    /// The length, rows and checksum of each chunk.
-    Valid(Vec<(u32, u32, u32)>),
-    Skipped(String),
-}
-
-#[derive(BorshSerialize, BorshDeserialize)]
-struct Record {
-    /// The `Committed` event's data.
-    event: Vec<u8>,
-    block: u64,
-    pieces: Vec<u32>,
-    verdict: Verdict,
-}
-
-#[derive(Default)]
-struct Index {
-    /// The position after each commit.
-    positions: Vec<Position>,
-    by_head: HashMap<B256, usize>,
-    chunks: Vec<Chunk>,
-    skipped: Vec<SkippedCommit>,
-    /// The first commit whose content was found damaged while running.
-    damaged: Option<usize>,
-    /// Changes whenever earlier reads may have been of bytes that are gone.
-    generation: u64,
-}
-
-impl Chunk {
-    /// `file` is laid out as the archive's content is.
-    pub(super) fn bytes_in(&self, file: &File) -> Result<Vec<u8>> {
-        read_at(file, self.offset, self.length as usize)
-    }
 }
 
 impl Archive {
@@ -125,7 +49,7 @@ impl Archive {
                     (offset, hash) = (offset + u64::from(length), with_piece(hash, &piece));
                 }
                 let holds = hash == event.content && event.previous == index.tip().head;
-                holds.then(|| index.push(&event, record, (span.start, span.end)))
+                holds.then(|| index.push(&event, record, (span.start, span.end)).ok())?
             };
             restore().is_some()
         })?;
@@ -166,20 +90,72 @@ impl Archive {
         self.index.read().skipped.iter().take(until.skipped).cloned().collect()
     }
 
-    /// The chunks that hold some of the facts up to `until`.
-    pub fn chunks(&self, facts: Range<u64>, until: &Position) -> Result<Vec<Chunk>> {
+    /// The last position up to `until` for which `holds`, which must not turn true again.
+    pub fn last_where(
+        &self,
+        until: &Position,
+        holds: impl Fn(&Position) -> bool,
+    ) -> Result<Position> {
+        let index = self.index_with(until)?;
+        Ok(index.position(index.positions[..until.commits].partition_point(holds)))
+    }
+
+    /// The definition in force at `position`, unless that is the first.
+    pub fn later_definition(&self, position: &Position) -> Option<Arc<Definition>> {
+        self.index.read().definitions.get(position.definitions.checked_sub(1)?).cloned()
+    }
+
+    /// The facts that are live at `to` and not at `from`, and those that are live at `from` only.
+    pub fn difference(&self, from: &Position, to: &Position) -> Result<(Ids, Ids)> {
+        if from.commits > to.commits {
+            return self.difference(to, from).map(|(added, removed)| (removed, added));
+        }
+        drop(self.index_with(from)?);
+        let index = self.index_with(to)?;
+        let mut removed: Ids =
+            index.retractions[from.retractions..to.retractions].iter().cloned().collect();
+        let mut added = Ids::new();
+        if from.facts < to.facts {
+            added = removed.gaps(&(from.facts..to.facts)).collect();
+            removed.remove(from.facts..to.facts);
+        }
+        Ok((added, removed))
+    }
+
+    /// Whether any of these facts has been retracted by the tip.
+    pub fn is_any_retracted(&self, ids: &Ids) -> bool {
         let index = self.index.read();
-        if index.position(until.commits).head != until.head {
+        ids.iter().any(|run| index.retracted.overlaps(run))
+    }
+
+    /// The chunks that hold some of the facts up to `until`, each with the runs of its own rows
+    /// that they are.
+    pub fn chunks(&self, ids: &Ids, until: &Position) -> Result<Vec<(Chunk, Vec<Range<usize>>)>> {
+        let index = self.index_with(until)?;
+        let (mut chunks, mut found) =
+            (&index.chunks[..until.chunks], Vec::<(Chunk, Vec<_>)>::new());
+        for run in ids.iter() {
+            chunks = &chunks[chunks.partition_point(|chunk| chunk.end() <= run.start)..];
+            for chunk in chunks.iter().take_while(|chunk| chunk.first_fact < run.end) {
+                let row =
+                    |id: u64| (id.clamp(chunk.first_fact, chunk.end()) - chunk.first_fact) as usize;
+                let rows = row(run.start)..row(run.end);
+                match found.last_mut() {
+                    Some((last, runs)) if last == chunk => runs.push(rows),
+                    _ if rows.is_empty() => {}
+                    _ => found.push((*chunk, vec![rows])),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn index_with(&self, position: &Position) -> Result<RwLockReadGuard<'_, Index>> {
+        let index = self.index.read();
+        if index.position(position.commits).head != position.head {
             return Err(Error::service("the chain reorganized during the read"));
         }
-        let chunks = &index.chunks[..until.chunks];
-        let before =
-            chunks.partition_point(|chunk| chunk.first_fact + u64::from(chunk.rows) <= facts.start);
-        Ok(chunks[before..]
-            .iter()
-            .copied()
-            .take_while(|chunk| chunk.first_fact < facts.end)
-            .collect())
+        Ok(index)
     }
 
     /// A chunk that fails its checksum marks the archive as damaged from there on.
@@ -203,7 +179,7 @@ impl Archive {
     }
 
     /// The content of the first commit.
-    pub fn definition(&self) -> Result<Vec<u8>> {
+    pub fn first_definition(&self) -> Result<Vec<u8>> {
         read_at(&self.content, 0, self.position(1).content_end as usize)
     }
 
@@ -222,73 +198,15 @@ impl Archive {
         let record = Record { event: event.encode_data(), block, pieces: content.pieces, verdict };
         let start = self.tip().record.1;
         let end = self.log.write(start, &borsh::to_vec(&record)?)?;
-        self.index.write().push(event, record, (start, end));
-        Ok(())
+        self.index.write().push(event, record, (start, end))
     }
 
     /// Keeps the first `commits` commits.
     pub fn truncate(&self, commits: usize) -> Result<()> {
         let mut index = self.index.write();
-        let kept = index.position(commits);
-        index.positions.truncate(commits);
-        index.by_head.retain(|_, after| *after <= commits);
-        index.chunks.truncate(kept.chunks);
-        index.skipped.truncate(kept.skipped);
-        index.damaged = index.damaged.filter(|&commit| commit < commits);
-        index.generation += 1;
+        let kept = index.truncate(commits);
         self.log.truncate(kept.record.1)?;
         Ok(self.content.set_len(kept.content_end)?)
-    }
-}
-
-impl Index {
-    fn tip(&self) -> Position {
-        self.position(self.positions.len())
-    }
-
-    fn position(&self, commits: usize) -> Position {
-        let empty = Position { record: (0, MAGIC.len() as u64), ..Position::default() };
-        self.positions.get(commits.wrapping_sub(1)).copied().unwrap_or(empty)
-    }
-
-    fn push(&mut self, event: &Committed, record: Record, span: (u64, u64)) {
-        let before = self.tip();
-        let (mut facts, mut offset) = (before.facts, before.content_end);
-        let Committed { writer, time, .. } = *event;
-        match record.verdict {
-            Verdict::Valid(chunks) => {
-                for (length, rows, checksum) in chunks {
-                    let (first_fact, commit) = (facts, before.commits);
-                    self.chunks.push(Chunk {
-                        first_fact,
-                        rows,
-                        writer,
-                        time,
-                        commit,
-                        offset,
-                        length,
-                        checksum,
-                    });
-                    (facts, offset) = (facts + u64::from(rows), offset + u64::from(length));
-                }
-            }
-            Verdict::Skipped(reason) => {
-                self.skipped.push(SkippedCommit { block: record.block, writer, reason });
-            }
-        }
-        let after = Position {
-            commits: before.commits + 1,
-            head: event.head(),
-            history: extend(before.history, event.step()),
-            block: record.block,
-            facts,
-            skipped: self.skipped.len(),
-            chunks: self.chunks.len(),
-            content_end: before.content_end + record.pieces.into_iter().map(u64::from).sum::<u64>(),
-            record: span,
-        };
-        self.by_head.insert(after.head, after.commits);
-        self.positions.push(after);
     }
 }
 

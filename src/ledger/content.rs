@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use alloy::primitives::B256;
 
+use crate::codec;
 use crate::contract::with_piece;
 use crate::error::{Error, Result};
 
@@ -28,6 +29,14 @@ impl<'a> Content<'a> {
         self.hash = with_piece(self.hash, piece);
         self.pieces.push(piece.len() as u32);
         Ok(())
+    }
+
+    /// The chunk at `offset`, which is moved past it.
+    pub fn chunk(&self, offset: &mut u64) -> Result<Vec<u8>> {
+        let header = self.read(*offset, codec::HEADER_BYTES)?;
+        let chunk = self.read(*offset, codec::chunk_length(&header.as_chunks().0[0])?)?;
+        *offset += chunk.len() as u64;
+        Ok(chunk)
     }
 
     pub fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {

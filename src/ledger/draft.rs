@@ -2,40 +2,80 @@
 
 use std::io::{Read, Seek, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use alloy::primitives::{B256, Bytes};
 use arrow::array::RecordBatch;
 use tempfile::SpooledTempFile;
 
-use crate::codec;
+use crate::codec::retractions::Ids;
 use crate::error::Result;
-use crate::schema::Column;
+use crate::schema::{Definition, Template};
+use crate::{codec, contract};
 
 const MAX_IN_MEMORY: usize = 8 << 20;
 
 pub struct Draft {
     content: SpooledTempFile,
     chunk_lengths: Vec<usize>,
+    /// How many of the chunks, from the first, hold no facts.
+    leading: usize,
+    pub table: Arc<Definition>,
+    pub kind: u8,
+    pub retracted: Ids,
+    /// The history that it was worked out from, if no other commit may come between.
+    pub follows: Option<B256>,
     pub rows: u64,
     pub claims: Vec<B256>,
 }
 
 impl Draft {
-    pub fn new(spool: &Path, claims: Vec<B256>) -> Self {
-        let content = tempfile::spooled_tempfile_in(MAX_IN_MEMORY, spool);
-        Self { content, chunk_lengths: Vec::new(), rows: 0, claims }
+    pub fn new(spool: &Path, table: Arc<Definition>, claims: Vec<B256>) -> Self {
+        Self {
+            content: tempfile::spooled_tempfile_in(MAX_IN_MEMORY, spool),
+            chunk_lengths: Vec::new(),
+            leading: 0,
+            table,
+            kind: contract::FACTS,
+            retracted: Ids::new(),
+            follows: None,
+            rows: 0,
+            claims,
+        }
     }
 
-    pub fn push(&mut self, columns: &[Column], rows: &RecordBatch) -> Result<()> {
-        let chunk = codec::encode(columns, rows)?;
-        self.content.write_all(&chunk)?;
-        self.chunk_lengths.push(chunk.len());
-        self.rows += rows.num_rows() as u64;
+    /// Makes it a change of definition, which holds nothing else.
+    pub fn define(&mut self, template: &Template) -> Result<()> {
+        (self.kind, self.leading) = (contract::DEFINITION, 1);
+        self.write(&contract::definition(template)?)
+    }
+
+    /// Retractions come before any facts.
+    pub fn retract(&mut self, ids: Ids) -> Result<()> {
+        codec::retractions::encode(&ids)?.iter().try_for_each(|chunk| self.write(chunk))?;
+        (self.retracted, self.leading) = (ids, self.chunk_lengths.len());
         Ok(())
     }
 
-    pub fn chunks(&mut self) -> Result<impl Iterator<Item = Result<Vec<u8>>>> {
-        self.parts(self.chunk_lengths.clone())
+    pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
+        self.rows += rows.num_rows() as u64;
+        self.write(&codec::encode(&self.table, rows)?)
+    }
+
+    fn write(&mut self, chunk: &[u8]) -> Result<()> {
+        self.chunk_lengths.push(chunk.len());
+        Ok(self.content.write_all(chunk)?)
+    }
+
+    /// The facts, with the template's columns at the sorted positions `wanted`.
+    pub fn facts(
+        &mut self,
+        wanted: Vec<usize>,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let (table, leading) = (self.table.clone(), self.leading);
+        let lengths = if wanted.is_empty() { Vec::new() } else { self.chunk_lengths.clone() };
+        let chunks = self.parts(lengths)?.skip(leading);
+        Ok(chunks.map(move |chunk| codec::decode(&table, &chunk?, &wanted)))
     }
 
     /// The content cut into one piece for each transaction. With `by_chunk`, no piece spans chunks.

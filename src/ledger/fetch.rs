@@ -7,9 +7,10 @@ use alloy::sol_types::{SolCall, SolEvent};
 use foldhash::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::archive::{Archive, Position, decode_event};
+use super::archive::{Archive, decode_event};
 use super::content::Content;
 use super::gone;
+use super::index::Position;
 use crate::chain::{Chain, Log, LogFilter};
 use crate::contract::FactLedger::{Committed, Piece, stateCall};
 use crate::contract::with_piece;

@@ -1,22 +1,39 @@
 //! Brings the archive up to the contract's head.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use alloy::primitives::{Address, B256};
+use chrono::{DateTime, Utc};
 
-use super::archive::{Archive, Position, SkippedCommit, Verdict};
+use super::archive::Archive;
 use super::fetch::{Fetcher, Observed, Setback, patiently};
+use super::index::{Position, SkippedCommit, Verdict};
 use super::{Ledger, gone};
 use crate::chain::Chain;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::blocking;
+use crate::schema::Definition;
 
 /// A table as it was at one block, with all its facts in the archive.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     pub position: Position,
     pub block: u64,
-    generation: u64,
+    /// The table's present state. It is later than `position` in a snapshot of the past.
+    pub present: Position,
+    /// That of the present.
+    pub definition: Arc<Definition>,
+    pub(super) generation: u64,
+}
+
+/// A point in a chain's past.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    /// Just after the block with this number.
+    Block(u64),
+    /// Just after the last block that is no later than this.
+    Time(DateTime<Utc>),
 }
 
 impl Ledger {
@@ -31,10 +48,33 @@ impl Ledger {
         self.archive.generation() != snapshot.generation
     }
 
-    /// How many facts the table had at `head`, if that is the snapshot's head or an ancestor of it.
-    pub fn facts_at(&self, head: B256, snapshot: &Snapshot) -> Option<u64> {
-        let found = self.archive.find(head).filter(|at| at.commits <= snapshot.position.commits);
-        found.filter(|_| !self.is_outdated(snapshot)).map(|position| position.facts)
+    /// The table as it was at an earlier moment than `now`.
+    pub fn look_back(&self, now: Snapshot, moment: Moment) -> Result<Snapshot> {
+        let (position, block) = match moment {
+            Moment::Block(block) if block > now.block => {
+                let rule = format!("block {block} is past the chain's latest, {}", now.block);
+                return Err(Error::invalid(rule));
+            }
+            Moment::Block(block) => {
+                (self.archive.last_where(&now.position, |at| at.block <= block)?, block)
+            }
+            Moment::Time(time) => {
+                let is_earlier = |at: &Position| i128::from(at.time) <= time.timestamp().into();
+                let position = self.archive.last_where(&now.position, is_earlier)?;
+                (position, position.block)
+            }
+        };
+        if position.commits == 0 {
+            let block = self.archive.position(1).block;
+            return Err(Error::invalid(format!("it did not exist yet, until block {block}")));
+        }
+        Ok(Snapshot { position, block, ..now })
+    }
+
+    /// The table's state at `head`, if that is the present one or an ancestor of it.
+    pub fn position_of(&self, head: B256, snapshot: &Snapshot) -> Option<Position> {
+        let found = self.archive.find(head).filter(|at| at.commits <= snapshot.present.commits);
+        found.filter(|_| !self.is_outdated(snapshot))
     }
 
     pub fn skipped(&self, snapshot: &Snapshot) -> Vec<SkippedCommit> {
@@ -71,7 +111,8 @@ impl Ledger {
         let position = self.archive.find(observed.head)?;
         let next = self.archive.position(position.commits + 1);
         let stands = next.commits == 0 || next.block > observed.block;
-        let snapshot = Snapshot { position, block: observed.block, generation };
+        let (block, definition) = (observed.block, self.definition_at(&position));
+        let snapshot = Snapshot { position, block, present: position, definition, generation };
         (stands && self.archive.damaged().is_none()).then_some(snapshot)
     }
 
@@ -100,8 +141,12 @@ impl Ledger {
     fn rewind(&self, commits: usize) -> Result<()> {
         let mut keys = self.keys.lock();
         let indexed = self.archive.find(keys.head());
-        if indexed.is_some_and(|indexed| indexed.commits > commits) {
-            keys.rewind(&self.archive.position(commits))?;
+        if let Some(indexed) = indexed.filter(|indexed| indexed.commits > commits) {
+            // The index can only forget what was added. After anything else it is built again.
+            let kept = self.archive.position(commits);
+            let has_only_grown = indexed.retracted == kept.retracted
+                && self.first_definition.template.hierarchies.is_empty();
+            keys.rewind(&if has_only_grown { kept } else { Position::default() })?;
         }
         self.archive.truncate(commits)
     }

@@ -1,4 +1,4 @@
-//! The primary and idempotency keys that a table has used, on disk.
+//! The primary and idempotency keys that a table has in use, on disk.
 //!
 //! Every primary key maps to a 128-bit number: an integer to itself, anything else to its hash.
 //! Runs of consecutive numbers are stored as one entry, so rising keys cost next to nothing.
@@ -14,7 +14,8 @@ use redb::{
     Database, Durability, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction,
 };
 
-use super::archive::Position;
+use super::index::Position;
+use super::links::LINKS;
 use crate::error::Result;
 use crate::schema::byte_values;
 
@@ -39,10 +40,11 @@ pub struct KeyIndex {
 
 /// One commit's keys on their way in. Dropping it leaves the index as it was.
 pub struct Admission {
-    transaction: WriteTransaction,
-    commit: u64,
-    rows: u64,
-    entries: u64,
+    pub(super) transaction: WriteTransaction,
+    pub(super) commit: u64,
+    /// How many of the commit's rows came before the batch that is being added.
+    pub(super) rows: u64,
+    pub(super) entries: u64,
     waiting: Vec<Run>,
 }
 
@@ -54,11 +56,26 @@ struct Run {
     last: u128,
 }
 
-/// A key that is used twice. `landed` is false if both uses are in the commit itself.
+/// Why a commit cannot follow the others. `landed` is false if it is at odds with itself.
 #[derive(Clone, Copy, Debug)]
 pub enum Clash {
-    Claim { index: usize, landed: bool, same_content: bool },
-    Key { row: u64, landed: bool },
+    Claim {
+        index: usize,
+        landed: bool,
+        same_content: bool,
+    },
+    Key {
+        row: u64,
+        landed: bool,
+    },
+    /// The columns of a hierarchy, where a value of the first has two of the second.
+    Link {
+        columns: (usize, usize),
+        row: u64,
+        landed: bool,
+    },
+    /// Another commit came first, and this one was worked out without it.
+    Overtaken,
 }
 
 /// The word that stands for an idempotency key on chain: half hashes the key, half its content.
@@ -72,6 +89,18 @@ pub fn claim(key: &str, content: impl Read) -> Result<B256> {
 /// A claim's hashed key, and the fingerprint of its content.
 pub fn halves(claim: &B256) -> [u128; 2] {
     [0, 1].map(|half| u128::from_be_bytes(claim.as_chunks().0[half]))
+}
+
+impl Clash {
+    /// Whether it is with what has landed, rather than within the commit.
+    pub fn is_with_landed(self) -> bool {
+        match self {
+            Self::Claim { landed, .. } | Self::Key { landed, .. } | Self::Link { landed, .. } => {
+                landed
+            }
+            Self::Overtaken => true,
+        }
+    }
 }
 
 impl KeyIndex {
@@ -135,6 +164,10 @@ impl KeyIndex {
                 .open_table(table)?
                 .retain(|_, (_, commit)| commit < admission.commit)?;
         }
+        admission
+            .transaction
+            .open_table(LINKS)?
+            .retain(|_, (.., commit)| commit < admission.commit)?;
         self.finish(admission, position.head)
     }
 }
@@ -162,8 +195,33 @@ impl Admission {
                 _ => self.waiting.push(Run { first: key, row, last: key }),
             }
         }
-        self.rows += keys.num_rows() as u64;
         if self.waiting.len() < MAX_WAITING_RUNS { Ok(None) } else { self.flush() }
+    }
+
+    /// Frees the keys of facts that are retracted.
+    pub fn remove_keys(&mut self, keys: &RecordBatch) -> Result<()> {
+        let (mut keys, mut table) = (numbers(keys), self.transaction.open_table(RUNS)?);
+        keys.sort_unstable();
+        for freed in keys.chunk_by(|a, b| a.checked_add(1) == Some(*b)) {
+            let (first, last) = (freed[0], freed[freed.len() - 1]);
+            // From the top down, since they may span the runs of several commits.
+            loop {
+                let run = table.range(..=last)?.next_back().transpose()?;
+                let run = run.map(|(start, entry)| (start.value(), entry.value()));
+                let Some((start, (end, commit))) = run.filter(|(_, (end, _))| *end >= first) else {
+                    break;
+                };
+                table.remove(start)?;
+                if start < first {
+                    table.insert(start, (first - 1, commit))?;
+                }
+                if last < end {
+                    table.insert(last + 1, (end, commit))?;
+                }
+                self.entries += 1;
+            }
+        }
+        Ok(())
     }
 
     /// A clash's row counts from the commit's first.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! append:   input -> draft (spooled chunks) -> rules, on trial -> stage*, commit
+//! amend:    snapshot -> retractions and new facts, or a definition -> commit, if none came between
 //! snapshot: contract's head -> missing commits, by their hashes -> content -> rules -> archive
 //! read:     archive -> chunks -> batches
 //! ```
@@ -9,12 +10,16 @@
 //! Nothing enters the archive unless it hashes to the contract's head, and a server learns of its
 //! own writes in the same way as of anyone else's.
 
+mod amend;
 mod archive;
 mod content;
+mod decoded;
 mod draft;
 mod fetch;
 mod follow;
+mod index;
 mod keys;
+mod links;
 mod publish;
 mod registry;
 mod rivals;
@@ -29,19 +34,23 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use alloy::primitives::{Address, B256};
-pub use archive::{Chunk, SkippedCommit};
-pub use follow::Snapshot;
+pub use amend::Amendment;
+pub use decoded::Decoded;
+pub use follow::{Moment, Snapshot};
+pub use index::{Position, SkippedCommit};
 use parking_lot::Mutex;
+pub use scan::Scan;
 pub use write::Written;
 
 use self::archive::Archive;
 use self::keys::KeyIndex;
 use self::publish::refusal;
 use crate::chain::Chain;
+pub use crate::codec::retractions::Ids;
 use crate::contract;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::blocking;
-use crate::schema::{Column, Template};
+use crate::schema::{Definition, Template};
 
 /// What all of a server's ledgers share.
 pub struct Ledgers {
@@ -53,15 +62,15 @@ pub struct Ledgers {
     pub spool: PathBuf,
     /// The most facts in one transaction, if not as many as fit.
     pub facts_per_transaction: Option<NonZeroUsize>,
+    pub decoded: Decoded,
 }
 
 pub struct Ledger {
     pub address: Address,
     /// Its first head, which tells it from any other table that has had this address.
     pub origin: B256,
-    pub template: Template,
-    /// The template's columns, then the system columns.
-    pub columns: Vec<Column>,
+    /// As it was deployed. Its keys and hierarchies never change.
+    pub first_definition: Arc<Definition>,
     shared: Arc<Ledgers>,
     archive: Archive,
     /// Held while the archive grows or shrinks, so that the two agree.
@@ -127,12 +136,11 @@ impl Ledger {
             archive.truncate(0)?;
             return Err(gone(address));
         }
-        let template = Template::from_json(&archive.definition()?)?;
+        let template = Template::from_json(&archive.first_definition()?)?;
         Ok(Self {
             address,
             origin,
-            columns: template.with_system_columns(),
-            template,
+            first_definition: Arc::new(Definition::new(template, 0)),
             shared,
             keys: Mutex::new(blocking(|| KeyIndex::open(&folder.join("keys")))?),
             acknowledged: AtomicU64::new(0),
@@ -141,6 +149,15 @@ impl Ledger {
             committing: tokio::sync::Mutex::default(),
             waiting: Mutex::default(),
         })
+    }
+
+    /// The definition as of the last commit that was read.
+    pub fn definition(&self) -> Arc<Definition> {
+        self.definition_at(&self.archive.tip())
+    }
+
+    fn definition_at(&self, position: &Position) -> Arc<Definition> {
+        self.archive.later_definition(position).unwrap_or_else(|| self.first_definition.clone())
     }
 
     fn chain(&self) -> &dyn Chain {

@@ -9,12 +9,12 @@ use tokio::sync::MutexGuard;
 use tokio::task::spawn_blocking;
 
 use super::Ledger;
-use super::archive::Position;
 use super::draft::Draft;
+use super::index::Position;
 use super::keys::Clash;
 use crate::chain::{Receipt, SendError};
 use crate::contract::FactLedger::{FactLedgerErrors, appendCall, commitCall, stageCall};
-use crate::contract::{FACTS, with_piece};
+use crate::contract::with_piece;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::blocking;
 
@@ -25,7 +25,7 @@ const WINDOW: usize = 16;
 /// A node that nobody else uses has room for more, and each window costs an estimate and a wait.
 const DEVELOPMENT_WINDOW: usize = 128;
 /// How often a commit is tried while other writers keep getting in first.
-const MAX_ATTEMPTS: u64 = 40;
+pub(super) const MAX_ATTEMPTS: u64 = 40;
 
 /// How a commit names its content.
 enum Body {
@@ -34,17 +34,20 @@ enum Body {
 }
 
 impl Ledger {
-    /// Returns the receipts, or the key that is taken. `turn` is the commit lock, which is taken
+    /// Returns the receipts, or why it cannot land. `turn` is the commit lock, which is taken
     /// here if the caller has not, but only after staging: a long load holds no small write up.
     pub(super) async fn publish<'a>(
         &'a self,
         draft: &mut Draft,
         turn: &mut Option<MutexGuard<'a, ()>>,
     ) -> Result<Result<Vec<Receipt>, Clash>> {
-        let has_keys = !draft.claims.is_empty() || !self.template.primary_key().is_empty();
-        // Where the keys are known to be free. Without keys it stays empty, and any history will do.
+        let is_conditional = !draft.claims.is_empty()
+            || draft.follows.is_some()
+            || draft.table.version > 0
+            || !draft.table.template.ruled_columns().is_empty();
+        // Where the draft is known to keep the rules. If it stays empty, any history will do.
         let mut checked = Position::default();
-        if has_keys {
+        if is_conditional {
             self.snapshot().await?;
             match blocking(|| self.rehearse(draft))? {
                 Ok(position) => checked = position,
@@ -58,13 +61,13 @@ impl Ledger {
             *turn = Some(self.committing.lock().await);
         }
         for attempt in 0..MAX_ATTEMPTS {
-            let (claims, expected) = (draft.claims.clone(), checked.history);
+            let (kind, claims, expected) = (draft.kind, draft.claims.clone(), checked.history);
             let call = match content {
                 Body::Whole(ref data) => {
-                    appendCall { kind: FACTS, data: data.clone(), claims, expected }.abi_encode()
+                    appendCall { kind, data: data.clone(), claims, expected }.abi_encode()
                 }
                 Body::Staged { id, hash } => {
-                    commitCall { kind: FACTS, id, content: hash, claims, expected }.abi_encode()
+                    commitCall { kind, id, content: hash, claims, expected }.abi_encode()
                 }
             };
             match self.chain().send(Some(self.address), vec![call.into()]).await {
@@ -74,10 +77,13 @@ impl Ledger {
                     receipts.extend(landed);
                     return Ok(Ok(receipts));
                 }
-                Err(SendError::Reverted(reason)) if has_keys && lost_race(&reason) => {}
+                Err(SendError::Reverted(reason)) if is_conditional && lost_race(&reason) => {}
                 Err(error) => return Err(refusal(error)),
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(..=attempt * 10))).await;
+            if draft.follows.is_some() {
+                return Ok(Err(Clash::Overtaken));
+            }
             let filter = match &mut filter {
                 Some(filter) => filter,
                 none => none.insert(blocking(|| self.key_filter(draft))?),
@@ -91,7 +97,7 @@ impl Ledger {
                 },
             };
         }
-        Err(Error::service("other writers kept committing first; nothing was added, so try again"))
+        Err(outraced())
     }
 
     /// Publishes the content ahead of its commit, unless it fits in the commit's own transaction.
@@ -121,6 +127,10 @@ impl Ledger {
         }
         Ok(Body::Staged { id, hash })
     }
+}
+
+pub(super) fn outraced() -> Error {
+    Error::service("other writers kept committing first; nothing was added, so try again")
 }
 
 /// A commit that reverted only once mined gives no reason; if it was another, the retry shows it.

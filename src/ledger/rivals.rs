@@ -4,9 +4,10 @@
 use fastbloom::BloomFilter;
 
 use super::Ledger;
-use super::archive::Position;
 use super::draft::Draft;
+use super::index::Position;
 use super::keys::{halves, numbers};
+use crate::codec;
 use crate::error::Result;
 
 const BITS_PER_KEY: u64 = 32;
@@ -17,10 +18,8 @@ impl Ledger {
         let (rows, bits) = (draft.rows as usize, (draft.rows * BITS_PER_KEY).clamp(1024, MAX_BITS));
         let mut filter = BloomFilter::with_num_bits(bits as usize).expected_items(rows.max(32));
         filter.extend(draft.claims.iter().map(|claim| halves(claim)[0]));
-        if !self.template.primary_key().is_empty() {
-            for chunk in draft.chunks()? {
-                filter.extend(numbers(&self.key_columns(&chunk?)?));
-            }
+        for keys in draft.facts(self.first_definition.template.primary_key())? {
+            filter.extend(numbers(&keys?));
         }
         Ok(filter)
     }
@@ -32,7 +31,9 @@ impl Ledger {
         checked: &Position,
         now: &Position,
     ) -> Result<bool> {
-        if self.archive.find(checked.head).is_none() || now.commits < checked.commits {
+        let table = self.definition_at(now);
+        let descends = self.archive.find(checked.head).is_some() && checked.commits <= now.commits;
+        if !descends || !table.template.hierarchies.is_empty() {
             return Ok(false);
         }
         for commits in checked.commits + 1..=now.commits {
@@ -41,9 +42,10 @@ impl Ledger {
                 return Ok(false);
             }
         }
-        if !self.template.primary_key().is_empty() {
-            for chunk in self.archive.chunks(checked.facts..now.facts, now)? {
-                let keys = numbers(&self.key_columns(&self.archive.read(&chunk)?)?);
+        let key = table.template.primary_key();
+        if !key.is_empty() {
+            for (chunk, _) in self.archive.chunks(&self.archive.difference(checked, now)?.0, now)? {
+                let keys = numbers(&codec::decode(&table, &self.archive.read(&chunk)?, &key)?);
                 if keys.iter().any(|key| filter.contains(key)) {
                     return Ok(false);
                 }

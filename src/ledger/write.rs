@@ -11,11 +11,13 @@ use tokio::sync::{MutexGuard, oneshot};
 use super::Ledger;
 use super::draft::Draft;
 use super::keys::{Clash, claim};
+use super::publish::outraced;
 use crate::chain::Receipt;
 use crate::codec;
 use crate::error::{Error, ErrorKind, Result, quoted};
-use crate::ingest::{self, Input};
+use crate::ingest::{self, Input, Rows};
 use crate::runtime::blocking;
+use crate::schema::Definition;
 use crate::schema::TextWriter;
 
 /// The largest input that waits to share a commit.
@@ -36,7 +38,15 @@ pub struct Written {
     pub transactions: Vec<B256>,
 }
 
+/// Where facts come from.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    File(&'a Input),
+    Statement(&'a Rows),
+}
+
 pub(super) struct SmallWrite {
+    table: Arc<Definition>,
     rows: RecordBatch,
     claim: Option<B256>,
     reply: oneshot::Sender<Result<Written>>,
@@ -46,13 +56,50 @@ impl Ledger {
     /// Adds all of the input's facts or none, and returns once they have landed.
     pub async fn append(self: &Arc<Self>, input: &Input, key: Option<&str>) -> Result<Written> {
         let claim = key.map(|key| blocking(|| claim(key, input.raw()?))).transpose()?;
-        let mut draft = Draft::new(&self.shared.spool, claim.into_iter().collect());
-        let columns = &self.template.columns;
-        let read = |emit: &mut dyn FnMut(RecordBatch) -> Result<()>| {
-            ingest::read(&self.template, input, self.chunk_rows(), emit)
+        self.append_from(Source::File(input), claim).await
+    }
+
+    /// Like `append`, for the rows of a statement.
+    pub async fn insert(self: &Arc<Self>, rows: &Rows) -> Result<Written> {
+        self.append_from(Source::Statement(rows), None).await
+    }
+
+    async fn append_from(
+        self: &Arc<Self>,
+        source: Source<'_>,
+        claim: Option<B256>,
+    ) -> Result<Written> {
+        let table = self.definition();
+        match self.append_as(table.clone(), source, claim).await {
+            // The input may name a column that another server has just added.
+            Err(error) if error.kind == ErrorKind::Invalid => match self.snapshot().await {
+                Ok(now) if !Arc::ptr_eq(&now.definition, &table) => {
+                    self.append_as(now.definition, source, claim).await
+                }
+                _ => Err(error),
+            },
+            outcome => outcome,
+        }
+    }
+
+    async fn append_as(
+        self: &Arc<Self>,
+        table: Arc<Definition>,
+        source: Source<'_>,
+        claim: Option<B256>,
+    ) -> Result<Written> {
+        let mut draft = Draft::new(&self.shared.spool, table.clone(), claim.into_iter().collect());
+        let (template, chunk_rows) = (&table.template, self.chunk_rows(&table));
+        let read = |emit: &mut dyn FnMut(RecordBatch) -> Result<()>| match source {
+            Source::File(input) => ingest::read(template, input, chunk_rows, emit),
+            Source::Statement(rows) => rows.read(template, chunk_rows, emit),
         };
-        if input.size()? > SMALL_INPUT_BYTES {
-            blocking(|| read(&mut |rows| draft.push(columns, &rows)))?;
+        let size = match source {
+            Source::File(input) => input.size()?,
+            Source::Statement(rows) => rows.size(),
+        };
+        if size > SMALL_INPUT_BYTES {
+            blocking(|| read(&mut |rows| draft.push(&rows)))?;
         } else {
             let mut batches = Vec::new();
             read(&mut |rows| {
@@ -60,9 +107,9 @@ impl Ledger {
                 Ok(())
             })?;
             if let [rows] = &batches[..] {
-                return self.share_commit(rows.clone(), claim).await;
+                return self.share_commit(table.clone(), rows.clone(), claim).await;
             }
-            batches.iter().try_for_each(|rows| draft.push(columns, rows))?;
+            batches.iter().try_for_each(|rows| draft.push(rows))?;
         }
         if draft.rows == 0 {
             return self.written(0, &[]).await;
@@ -73,19 +120,20 @@ impl Ledger {
         }
     }
 
-    fn chunk_rows(&self) -> usize {
+    pub(super) fn chunk_rows(&self, table: &Definition) -> usize {
         let configured = self.shared.facts_per_transaction.map_or(usize::MAX, usize::from);
-        codec::max_rows(&self.template.columns).min(configured)
+        codec::max_rows(&table.template.columns).min(configured)
     }
 
     /// Each write starts a task, and each task takes at least one waiting write, so none is left.
     async fn share_commit(
         self: &Arc<Self>,
+        table: Arc<Definition>,
         rows: RecordBatch,
         claim: Option<B256>,
     ) -> Result<Written> {
         let (reply, outcome) = oneshot::channel();
-        self.waiting.lock().push_back(SmallWrite { rows, claim, reply });
+        self.waiting.lock().push_back(SmallWrite { table, rows, claim, reply });
         let ledger = self.clone();
         tokio::spawn(async move {
             let mut turn = Some(ledger.committing.lock().await);
@@ -102,7 +150,7 @@ impl Ledger {
         let mut rows = 0;
         let fits = |write: &&SmallWrite| {
             rows += write.rows.num_rows();
-            rows <= self.chunk_rows()
+            rows <= self.chunk_rows(&write.table) && Arc::ptr_eq(&write.table, &waiting[0].table)
         };
         let count = waiting.iter().take(MAX_WRITES_IN_COMMIT).take_while(fits).count();
         waiting.drain(..count).collect()
@@ -125,8 +173,7 @@ impl Ledger {
                 };
                 let (index, first_row) = culprit(&group, clash);
                 let write = group.remove(index);
-                let (Clash::Claim { landed, .. } | Clash::Key { landed, .. }) = clash;
-                if landed || index == 0 {
+                if clash.is_with_landed() || index == 0 {
                     _ = write.reply.send(self.settle(clash, &mut draft, first_row).await);
                 } else {
                     deferred.push(write);
@@ -150,14 +197,14 @@ impl Ledger {
 
     fn draft_of(&self, group: &[SmallWrite]) -> Result<Draft> {
         let claims = group.iter().filter_map(|write| write.claim).collect();
-        let mut draft = Draft::new(&self.shared.spool, claims);
+        let mut draft = Draft::new(&self.shared.spool, group[0].table.clone(), claims);
         let rows =
             concat_batches(group[0].rows.schema_ref(), group.iter().map(|write| &write.rows))?;
-        draft.push(&self.template.columns, &rows)?;
+        draft.push(&rows)?;
         Ok(draft)
     }
 
-    async fn written(&self, added: u64, receipts: &[Receipt]) -> Result<Written> {
+    pub(super) async fn written(&self, added: u64, receipts: &[Receipt]) -> Result<Written> {
         let snapshot = self.snapshot().await.map_err(|error| match receipts.last() {
             Some(commit) => error.within(format!(
                 "the facts landed in {}, but reading them back failed",
@@ -167,48 +214,67 @@ impl Ledger {
         })?;
         Ok(Written {
             added,
-            facts: snapshot.position.facts,
+            facts: snapshot.position.live(),
             gas_used: receipts.iter().map(|receipt| receipt.gas_used).sum(),
             transactions: receipts.iter().map(|receipt| receipt.hash).collect(),
         })
     }
 
-    /// The outcome of a write whose key is taken. Its rows start at `first_row` of the draft.
-    async fn settle(&self, clash: Clash, draft: &mut Draft, first_row: u64) -> Result<Written> {
+    /// The outcome of a write that cannot land. Its rows start at `first_row` of the draft.
+    pub(super) async fn settle(
+        &self,
+        clash: Clash,
+        draft: &mut Draft,
+        first_row: u64,
+    ) -> Result<Written> {
         let conflict = |message: &str| Error::new(ErrorKind::Conflict, message);
-        match clash {
-            Clash::Claim { same_content: true, .. } => self.written(0, &[]).await,
-            Clash::Claim { .. } => Err(conflict("the idempotency key was used for other input")),
+        let (row, names, message) = match clash {
+            Clash::Claim { same_content: true, .. } => return self.written(0, &[]).await,
+            Clash::Claim { .. } => {
+                return Err(conflict("the idempotency key was used for other input"));
+            }
+            Clash::Overtaken => return Err(outraced()),
             Clash::Key { row, landed } => {
-                let (names, values) = blocking(|| self.key_at(draft, row))?;
+                let key = draft.table.template.primary_key();
+                let (names, values) = blocking(|| values_at(draft, key, row))?;
                 let place = if landed { "already in the table" } else { "also in another row" };
-                let error = conflict(&format!("the primary key {values} is {place}"));
-                Err(error.in_column(&names).in_row(row - first_row + 1, None))
+                (row, names, format!("the primary key {values} is {place}"))
             }
-        }
+            Clash::Link { columns: (finer, coarser), row, landed } => {
+                let (finer, value) = blocking(|| values_at(draft, vec![finer], row))?;
+                let place = if landed { "the table" } else { "another row" };
+                let name = draft.table.template.columns[coarser].name.clone();
+                let message = format!(
+                    "a hierarchy gives each {finer} one {name}, and {value} has a different one in {place}"
+                );
+                (row, name, message)
+            }
+        };
+        Err(conflict(&message).in_column(&names).in_row(row - first_row + 1, None))
     }
+}
 
-    /// The primary key's column names, and their values in one row.
-    fn key_at(&self, draft: &mut Draft, mut row: u64) -> Result<(String, String)> {
-        for chunk in draft.chunks()? {
-            let keys = self.key_columns(&chunk?)?;
-            if let Some(later) = row.checked_sub(keys.num_rows() as u64) {
-                row = later;
-                continue;
-            }
-            let columns = self.template.columns.iter().filter(|column| column.primary_key);
-            let (names, values): (Vec<_>, Vec<_>) = (columns.zip(keys.columns()))
-                .map(|(column, array)| {
-                    (
-                        column.name.as_str(),
-                        quoted(&TextWriter::new(column.ty, array).text(row as usize)),
-                    )
-                })
-                .unzip();
-            return Ok((names.join(", "), values.join(", ")));
+/// The names of some columns, and their values in one row.
+fn values_at(draft: &mut Draft, columns: Vec<usize>, mut row: u64) -> Result<(String, String)> {
+    let table = draft.table.clone();
+    for facts in draft.facts(columns.clone())? {
+        let facts = facts?;
+        if let Some(later) = row.checked_sub(facts.num_rows() as u64) {
+            row = later;
+            continue;
         }
-        Err(Error::internal("a key clashed in a row past the end of the input"))
+        let columns = columns.iter().map(|&at| &table.template.columns[at]);
+        let (names, values): (Vec<_>, Vec<_>) = (columns.zip(facts.columns()))
+            .map(|(column, array)| {
+                (
+                    column.name.as_str(),
+                    quoted(&TextWriter::new(column.ty, array).text(row as usize)),
+                )
+            })
+            .unzip();
+        return Ok((names.join(", "), values.join(", ")));
     }
+    Err(Error::internal("a key clashed in a row past the end of the input"))
 }
 
 /// Which write a clash is in, and the first of the group's rows that is that write's.
@@ -220,7 +286,9 @@ fn culprit(group: &[SmallWrite], clash: Clash) -> (usize, u64) {
         claims += usize::from(write.claim.is_some());
         match clash {
             Clash::Claim { index, .. } if index < claims => return (position, first_row),
-            Clash::Key { row, .. } if row < rows => return (position, first_row),
+            Clash::Key { row, .. } | Clash::Link { row, .. } if row < rows => {
+                return (position, first_row);
+            }
             _ => {}
         }
     }

@@ -8,7 +8,7 @@ use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
 
 use super::*;
 use crate::config::Config;
-use crate::cube::State;
+use crate::cube::{Part, State, Term};
 use crate::mysql::MySql;
 use crate::schema::{Type, batch_of};
 use crate::service::Service;
@@ -50,8 +50,9 @@ fn naive_merge(groups: &[Group]) -> Vec<Group> {
 }
 
 async fn conforms(engine: &dyn Merge) {
-    let states = vec![State::Facts, State::Sum { column: 1, limb: 0 }, State::Max(2)];
-    let cuboid = Cuboid { dimensions: vec![0], states };
+    let state = |part, column| State::new(part, Some(&Term::numbered(column)));
+    let states = vec![state(Part::Sum(0), 1), state(Part::Max, 2)];
+    let cuboid = Cuboid::new(Vec::new(), vec![Term::numbered(0)], states);
     let mut random = fastrand::Rng::with_seed(1);
     let mut groups = |count: usize| -> Vec<Group> {
         let group = |_| {

@@ -1,23 +1,21 @@
-//! Column types and constraints from a template's MySQL `CREATE TABLE` text.
+//! Column types and constraints from a `CREATE TABLE`: a statement's, or the text in a template.
 
 use datafusion::sql::sqlparser::ast::{
-    CharacterLength, ColumnDef, ColumnOption, DataType, ExactNumberInfo, Expr, Statement,
-    TableConstraint,
+    CharacterLength, ColumnDef, ColumnOption, CreateTable, DataType, ExactNumberInfo, Expr,
+    Statement, TableConstraint,
 };
-use datafusion::sql::sqlparser::dialect::MySqlDialect;
-use datafusion::sql::sqlparser::parser::Parser;
 
-use super::{Column, Type, fold_case, sql_tokens};
+use super::{Column, Type, fold_case, syntax};
 use crate::error::{Error, Result};
 
-pub fn columns(sql: &str) -> Result<Vec<Column>> {
-    let tokens = sql_tokens(&MySqlDialect {}, sql)?;
-    let statements =
-        Parser::new(&MySqlDialect {}).with_tokens_with_locations(tokens).parse_statements();
-    let statements = statements.map_err(Error::invalid)?;
-    let [Statement::CreateTable(table)] = statements.as_slice() else {
-        return Err(Error::invalid("it must be one CREATE TABLE statement"));
-    };
+pub(super) fn columns_in(sql: &str) -> Result<Vec<Column>> {
+    syntax::with_deep_stack(|| match &syntax::parse(syntax::tokens(sql)?)?[..] {
+        [Statement::CreateTable(table)] => columns(table),
+        _ => Err(Error::invalid("it must be one CREATE TABLE statement")),
+    })
+}
+
+pub fn columns(table: &CreateTable) -> Result<Vec<Column>> {
     let read = |each: &ColumnDef| column(each).map_err(|error| error.in_column(&each.name.value));
     let mut columns = table.columns.iter().map(read).collect::<Result<Vec<_>>>()?;
     for constraint in &table.constraints {
@@ -38,7 +36,7 @@ pub fn columns(sql: &str) -> Result<Vec<Column>> {
     Ok(columns)
 }
 
-fn column(definition: &ColumnDef) -> Result<Column> {
+pub fn column(definition: &ColumnDef) -> Result<Column> {
     let mut column = Column {
         name: definition.name.value.clone(),
         ty: column_type(&definition.data_type)?,
@@ -46,6 +44,7 @@ fn column(definition: &ColumnDef) -> Result<Column> {
         primary_key: false,
         max_length: match definition.data_type {
             DataType::Varchar(Some(CharacterLength::IntegerLength { length, .. }))
+            | DataType::CharacterVarying(Some(CharacterLength::IntegerLength { length, .. }))
             | DataType::Char(Some(CharacterLength::IntegerLength { length, .. })) => Some(length),
             _ => None,
         },
@@ -75,7 +74,10 @@ fn column_type(declared: &DataType) -> Result<Type> {
             Type::Int
         }
         Sql::TinyIntUnsigned(_) | Sql::SmallIntUnsigned(_) | Sql::MediumIntUnsigned(_) => Type::Int,
-        Sql::BigInt(_) | Sql::IntUnsigned(_) | Sql::IntegerUnsigned(_) => Type::BigInt,
+        Sql::Int2(_) | Sql::Int4(_) => Type::Int,
+        Sql::BigInt(_) | Sql::Int8(_) | Sql::IntUnsigned(_) | Sql::IntegerUnsigned(_) => {
+            Type::BigInt
+        }
         Sql::BigIntUnsigned(_) => Type::decimal(20, 0)?,
         Sql::Decimal(digits) | Sql::Numeric(digits) | Sql::Dec(digits) => match *digits {
             ExactNumberInfo::None => Type::decimal(10, 0)?,
@@ -84,13 +86,20 @@ fn column_type(declared: &DataType) -> Result<Type> {
                 Type::decimal(precision, scale.cast_unsigned())?
             }
         },
-        Sql::Float(_) | Sql::Real | Sql::Double(_) | Sql::DoublePrecision => Type::Double,
-        Sql::Varchar(_) | Sql::Char(_) | Sql::Text => Type::Text,
+        Sql::Float(_)
+        | Sql::Float4
+        | Sql::Float8
+        | Sql::Real
+        | Sql::Double(_)
+        | Sql::DoublePrecision => Type::Double,
+        Sql::Varchar(_) | Sql::CharacterVarying(_) | Sql::Char(_) | Sql::Text | Sql::String(_) => {
+            Type::Text
+        }
         Sql::TinyText | Sql::MediumText | Sql::LongText => Type::Text,
         Sql::Enum(..) | Sql::Time(..) => Type::Text,
         Sql::Date => Type::Date,
         Sql::Datetime(_) | Sql::Timestamp(..) => Type::Timestamp,
-        Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => Type::Bytes,
+        Sql::Bytea | Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => Type::Bytes,
         Sql::TinyBlob | Sql::MediumBlob | Sql::LongBlob => Type::Bytes,
         Sql::Custom(name, _) if name.to_string().eq_ignore_ascii_case("year") => Type::Int,
         Sql::Custom(name, _) => name.to_string().parse()?,

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use alloy::hex;
 use alloy::primitives::{Signed, U256};
+use arrow::array::timezone::Tz;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{
     Date32Type, Decimal128Type, Decimal256Type, Float64Type, Int32Type, Int64Type,
@@ -43,11 +44,20 @@ impl<'a> TextWriter<'a> {
                 let days = array.as_primitive::<Date32Type>().value(row);
                 NaiveDate::from_epoch_days(days).unwrap_or_default()
             }),
-            Type::Timestamp => Self::shown(array, |array, row| {
-                let micros = array.as_primitive::<TimestampMicrosecondType>().value(row);
-                let time = DateTime::from_timestamp_micros(micros).unwrap_or_default();
-                time.to_rfc3339_opts(SecondsFormat::AutoSi, true)
-            }),
+            Type::Timestamp => {
+                let times = array.as_primitive::<TimestampMicrosecondType>();
+                let zone = times.timezone().filter(|zone| *zone != "UTC");
+                let zone = zone.and_then(|zone| zone.parse::<Tz>().ok());
+                Self(Box::new(move |row, out| {
+                    let time =
+                        DateTime::from_timestamp_micros(times.value(row)).unwrap_or_default();
+                    let local = zone.map(|zone| time.with_timezone(&zone).fixed_offset());
+                    // RFC 3339 has no way to write the odd seconds of local mean time.
+                    let local = local.filter(|local| local.offset().local_minus_utc() % 60 == 0);
+                    let time = local.unwrap_or(time.fixed_offset());
+                    out.extend(time.to_rfc3339_opts(SecondsFormat::AutoSi, true).bytes());
+                }))
+            }
             Type::Address | Type::Bytes => {
                 let bytes = byte_values(array);
                 Self(Box::new(move |row, out| out.extend(hex::encode_prefixed(bytes(row)).bytes())))

@@ -21,6 +21,8 @@ struct Document {
     #[serde(alias = "struct_Name", alias = "struct_name", skip_serializing_if = "Option::is_none")]
     struct_name: Option<String>,
     template: Shape,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hierarchies: Vec<Vec<String>>,
     #[serde(default)]
     views: Vec<ViewEntry>,
 }
@@ -62,6 +64,8 @@ struct ViewEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     sql: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     frequency: Option<u64>,
     #[serde(rename = "SQLTable", skip_serializing)]
     _sql_table: Option<IgnoredAny>,
@@ -85,6 +89,8 @@ impl Template {
             not_null: column.not_null && !column.primary_key,
             max_length: column.max_length,
         });
+        let names =
+            |levels: &Vec<usize>| levels.iter().map(|&at| self.columns[at].name.clone()).collect();
         serde_json::json!(Document {
             name: self.name.clone(),
             struct_name: self.struct_name.clone(),
@@ -93,8 +99,14 @@ impl Template {
                 create_table: None,
                 _table_name: None
             },
+            hierarchies: self.hierarchies.iter().map(names).collect(),
             views: self.views.iter().map(ViewEntry::of).collect(),
         })
+    }
+
+    /// Checks a template that was put together in code, as if it had been read.
+    pub(crate) fn checked(&self) -> Result<Self> {
+        crate::json::from_bytes(self.to_json().to_string().as_bytes()).and_then(Document::check)
     }
 
     /// Checks a name for a table, column or view.
@@ -129,8 +141,14 @@ impl Document {
             name: self.name,
             struct_name: self.struct_name,
             columns: self.template.columns()?,
+            hierarchies: Vec::new(),
             views: Vec::new(),
         };
+        for levels in &self.hierarchies {
+            let levels =
+                hierarchy(levels, &template).map_err(|error| error.within("`hierarchies`"));
+            template.hierarchies.push(levels?);
+        }
         for entry in self.views {
             let context = format!("view {}", quoted(&entry.name));
             let query = entry.query(&template).map_err(|error| error.within(context))?;
@@ -138,6 +156,14 @@ impl Document {
         }
         Ok(template)
     }
+}
+
+fn hierarchy(levels: &[String], template: &Template) -> Result<Vec<usize>> {
+    if levels.len() < 2 {
+        return Err(Error::invalid("each lists two or more columns, the finest first"));
+    }
+    check_names("levels", levels.iter().map(String::as_str))?;
+    levels.iter().map(|name| template.position(name)).collect()
 }
 
 fn check_names<'a>(what: &str, names: impl Iterator<Item = &'a str>) -> Result<()> {
@@ -154,7 +180,7 @@ fn check_names<'a>(what: &str, names: impl Iterator<Item = &'a str>) -> Result<(
 
 impl Shape {
     fn columns(&self) -> Result<Vec<Column>> {
-        let declared = self.create_table.as_deref().map(create_table::columns).transpose();
+        let declared = self.create_table.as_deref().map(create_table::columns_in).transpose();
         let declared = declared.map_err(|error| error.within("`createTable`"))?;
         let has_property = |column: &&Column| {
             self.properties.iter().any(|each| fold_case(&each.key) == fold_case(&column.name))
@@ -207,7 +233,10 @@ impl ViewEntry {
             {
                 return Err(Error::invalid("give either `sql`, or `fields` and `operation`"));
             }
-            return Ok(ViewQuery::Sql(sql.clone()));
+            return Ok(ViewQuery::Sql { sql: sql.clone(), table: self.table.clone() });
+        }
+        if self.table.is_some() {
+            return Err(Error::invalid("`table` goes only with `sql`"));
         }
         let spelling = self.operation.as_deref().unwrap_or("COUNT");
         let named = |each: &Operation| {
@@ -221,14 +250,14 @@ impl ViewEntry {
         let column = self.aggregation_field.clone().filter(|name| name != "*");
         let declared =
             Declared { fields: self.fields.clone().unwrap_or_default(), operation, column };
-        declared.grouping(template)?;
+        declared.positions(template)?;
         Ok(ViewQuery::Declared(declared))
     }
 
     fn of(view: &View) -> Self {
         let named = Self { name: view.name.clone(), frequency: view.frequency, ..Self::default() };
         match view.query.clone() {
-            ViewQuery::Sql(sql) => Self { sql: Some(sql), ..named },
+            ViewQuery::Sql { sql, table } => Self { sql: Some(sql), table, ..named },
             ViewQuery::Declared(Declared { fields, operation, column }) => Self {
                 fields: Some(fields),
                 operation: Some(operation.to_string()),

@@ -1,17 +1,20 @@
 //! Templates, column types, and how values sit in Arrow arrays. No I/O.
 
 mod builder;
-mod create_table;
+pub mod create_table;
+mod definition;
 mod display;
 mod document;
-mod sql_tokens;
+mod query_form;
+pub mod syntax;
 mod template;
 mod types;
 
 pub use builder::{BatchBuilder, Value, batch_of, byte_values};
+pub use definition::Definition;
 pub use display::TextWriter;
-pub use sql_tokens::sql_tokens;
+pub use query_form::{I320, cast, int320_array, int320_values};
 pub use template::{
-    Column, Declared, Grouping, Measure, Operation, Template, View, ViewQuery, fold_case,
+    Column, Declared, Operation, SYSTEM_COLUMNS, Template, View, ViewQuery, fold_case,
 };
 pub use types::{DATES, TIMESTAMPS, Type, flip_sign};

@@ -5,10 +5,10 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Type;
-use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::error::{Error, ErrorKind, Result, quoted, suggestion};
 
 /// What every fact has beside its own values: its position, its commit's time and its writer.
-pub(super) const SYSTEM_COLUMNS: [(&str, Type); 3] =
+pub const SYSTEM_COLUMNS: [(&str, Type); 3] =
     [("_id", Type::BigInt), ("_time", Type::Timestamp), ("_writer", Type::Address)];
 
 /// A table's definition. Read one with [`Template::from_json`].
@@ -18,6 +18,8 @@ pub struct Template {
     /// What generated Solidity is named after, if not `name`.
     pub(crate) struct_name: Option<String>,
     pub(crate) columns: Vec<Column>,
+    /// Runs of columns in which each value decides the next column's, such as city and country.
+    pub(crate) hierarchies: Vec<Vec<usize>>,
     pub(crate) views: Vec<View>,
 }
 
@@ -50,7 +52,11 @@ pub struct View {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ViewQuery {
     Declared(Declared),
-    Sql(String),
+    /// `table` is what the statement calls the view's own table, if not the template's name.
+    Sql {
+        sql: String,
+        table: Option<String>,
+    },
 }
 
 /// A view of one measure, with its columns spelled as its template has them.
@@ -60,20 +66,6 @@ pub struct Declared {
     pub operation: Operation,
     /// Absent for a count of facts.
     pub column: Option<String>,
-}
-
-/// `SELECT fields, measures GROUP BY fields`, with columns given by position.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Grouping {
-    pub fields: Vec<usize>,
-    pub measures: Vec<Measure>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Measure {
-    /// `count(*)`.
-    Facts,
-    Of(Operation, usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -106,8 +98,9 @@ impl Template {
         let folded = fold_case(name);
         self.columns.iter().position(|column| fold_case(&column.name) == folded).ok_or_else(|| {
             let known: Vec<_> = self.columns.iter().map(|column| column.name.as_str()).collect();
+            let (hint, known) = (suggestion(name, &known), known.join(", "));
             let message =
-                format!("unknown column {}; the columns are: {}", quoted(name), known.join(", "));
+                format!("unknown column {}{hint}; the columns are: {known}", quoted(name));
             Error { column: Some(name.to_owned()), ..Error::invalid(message) }
         })
     }
@@ -123,16 +116,17 @@ impl Template {
         })
     }
 
-    /// Every column that a query may name.
-    pub(crate) fn with_system_columns(&self) -> Vec<Column> {
-        let system = SYSTEM_COLUMNS.map(|(name, ty)| Column {
-            name: name.into(),
-            ty,
-            not_null: true,
-            primary_key: false,
-            max_length: None,
-        });
-        [&self.columns[..], &system].concat()
+    /// Each column of a hierarchy, with the next one, which it decides.
+    pub(crate) fn links(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.hierarchies.iter().flat_map(|levels| levels.windows(2).map(|pair| (pair[0], pair[1])))
+    }
+
+    /// The columns in the primary key or a hierarchy, whose values depend on other facts'.
+    pub(crate) fn ruled_columns(&self) -> Vec<usize> {
+        let is_ruled = |at: &usize| {
+            self.columns[*at].primary_key || self.hierarchies.iter().any(|each| each.contains(at))
+        };
+        (0..self.columns.len()).filter(is_ruled).collect()
     }
 
     pub(crate) fn primary_key(&self) -> Vec<usize> {
@@ -140,8 +134,36 @@ impl Template {
     }
 }
 
+impl Column {
+    /// A column that may hold any value of its type, or none.
+    pub(crate) fn new(name: &str, ty: Type) -> Self {
+        Self { name: name.into(), ty, not_null: false, primary_key: false, max_length: None }
+    }
+}
+
+impl View {
+    /// Its statement, in which its table has the template's name unless it says otherwise.
+    pub fn sql(&self, template: &Template) -> String {
+        match &self.query {
+            ViewQuery::Sql { sql, .. } => sql.clone(),
+            ViewQuery::Declared(view) => view.sql(&template.name, &[view.operation]),
+        }
+    }
+}
+
 impl Declared {
-    pub fn grouping(&self, template: &Template) -> Result<Grouping> {
+    /// A statement that gives each of `operations` where the view has its own.
+    pub fn sql(&self, table: &str, operations: &[Operation]) -> String {
+        let quote = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
+        let argument = self.column.as_deref().map_or("*".into(), quote);
+        let measures = operations.iter().map(|each| format!("{}({argument})", each.function()));
+        let outputs: Vec<_> =
+            self.fields.iter().map(|field| quote(field)).chain(measures).collect();
+        format!("SELECT {} FROM {} GROUP BY ALL", outputs.join(", "), quote(table))
+    }
+
+    /// The positions of the fields, and of the column that is measured.
+    pub fn positions(&self, template: &Template) -> Result<(Vec<usize>, Option<usize>)> {
         let mut fields = Vec::new();
         for name in &self.fields {
             let field = template.position(name)?;
@@ -150,40 +172,16 @@ impl Declared {
             }
             fields.push(field);
         }
-        let measure = match (self.operation, &self.column) {
-            (Operation::Count, None) => Measure::Facts,
-            (operation, Some(name)) => Measure::Of(operation, template.position(name)?),
-            (operation, None) => {
-                return Err(Error::invalid(format!("{operation} needs `aggregationField`")));
+        let measured = self.column.as_ref().map(|name| template.position(name)).transpose()?;
+        let operation = self.operation;
+        match measured.map(|at| &template.columns[at]) {
+            None if operation != Operation::Count => {
+                Err(Error::invalid(format!("{operation} needs `aggregationField`")))
             }
-        };
-        measure.result_type(&template.columns)?;
-        Ok(Grouping { fields, measures: vec![measure] })
-    }
-}
-
-impl Measure {
-    /// The measure's column name in an answer, such as `sum_value`.
-    pub fn name(self, columns: &[Column]) -> String {
-        match self {
-            Self::Facts => "count".into(),
-            Self::Of(operation, column) => {
-                format!("{}_{}", operation.function(), columns[column].name)
-            }
-        }
-    }
-
-    pub fn result_type(self, columns: &[Column]) -> Result<Type> {
-        let Self::Of(operation, column) = self else { return Ok(Type::BigInt) };
-        let Column { name, ty, .. } = &columns[column];
-        match (operation, ty.sum()) {
-            (Operation::Count, _) => Ok(Type::BigInt),
-            (Operation::Min | Operation::Max, _) => Ok(*ty),
-            (Operation::Sum, Some(sum)) => Ok(sum),
-            (Operation::Average, Some(_)) => Ok(Type::Double),
-            (_, None) => {
+            Some(Column { name, ty, .. }) if operation.result_type(*ty).is_none() => {
                 Err(Error::invalid(format!("{operation} needs numbers, not {ty}")).in_column(name))
             }
+            _ => Ok((fields, measured)),
         }
     }
 }
@@ -200,6 +198,22 @@ impl Operation {
             Self::Max => "max",
             Self::Average => "avg",
         }
+    }
+
+    /// None if it cannot be done on such values.
+    pub fn result_type(self, input: Type) -> Option<Type> {
+        match self {
+            Self::Count => Some(Type::BigInt),
+            Self::Min | Self::Max => Some(input),
+            Self::Sum => input.sum(),
+            Self::Average => input.sum().map(|_| Type::Double),
+        }
+    }
+
+    /// The heading of its result in an answer, such as `sum_value`.
+    pub fn heading(self, column: Option<&str>) -> String {
+        let function = self.function();
+        column.map_or(function.into(), |column| format!("{function}_{column}"))
     }
 
     pub fn from_function(name: &str) -> Option<Self> {

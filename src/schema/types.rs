@@ -36,9 +36,9 @@ pub enum Type {
     Bytes,
     Uint256,
     Int256,
-    /// Answers only: a sum of `int` or `bigint` values.
+    /// Answers only: up to 38 digits, such as a sum of `int` or `bigint` values.
     Integer,
-    /// Answers only: a sum of 256-bit values.
+    /// Answers only: a sum of 256-bit values, or arithmetic on them.
     Int320,
 }
 
@@ -85,12 +85,12 @@ impl Type {
     /// The type of a sum of such values, wide enough for any number of facts.
     pub(crate) fn sum(self) -> Option<Self> {
         match self {
-            Self::Int | Self::BigInt => Some(Self::Integer),
+            Self::Int | Self::BigInt | Self::Integer => Some(Self::Integer),
             Self::Decimal { precision, scale } => {
                 Some(Self::Decimal { precision: if precision <= 18 { 38 } else { 76 }, scale })
             }
             Self::Double => Some(Self::Double),
-            Self::Uint256 | Self::Int256 => Some(Self::Int320),
+            Self::Uint256 | Self::Int256 | Self::Int320 => Some(Self::Int320),
             _ => None,
         }
     }

@@ -1,9 +1,10 @@
 //! An answer: its rows, the chain state that they are true of, and how they were got.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use alloy::primitives::{Address, B256};
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, Int64Array, StringArray};
 use serde::{Serialize, Serializer};
 
 use crate::schema::{TextWriter, Type};
@@ -13,12 +14,23 @@ use crate::schema::{TextWriter, Type};
 pub struct Answer {
     /// The columns, all of one length.
     pub columns: Vec<AnswerColumn>,
-    /// The chain state that the answer is true of.
-    pub as_of: AsOf,
-    /// How it was computed.
-    pub plan: Plan,
+    /// The chain state that the answer is true of, for each table that it reads.
+    pub as_of: Vec<AsOf>,
+    /// How each of its aggregates was computed, and then each table that it read in full.
+    pub plan: Vec<Plan>,
     /// Where the time went.
     pub timings: Timings,
+    /// What the statement did, if it writes.
+    pub effect: Option<Effect>,
+}
+
+/// What a statement that writes did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Effect {
+    /// Such as `INSERT` or `CREATE TABLE`.
+    pub command: &'static str,
+    /// How many facts it added, changed or deleted.
+    pub rows: u64,
 }
 
 /// A column of an answer.
@@ -40,7 +52,7 @@ pub struct AnswerColumn {
 pub struct AsOf {
     /// The table's name.
     pub table: String,
-    /// How many facts it had.
+    /// How many facts it had, less those that were retracted.
     pub facts: u64,
     /// The block at which `head` was read.
     pub block: u64,
@@ -64,7 +76,7 @@ pub struct Plan {
     /// The cached view that was the source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<PlannedView>,
-    /// How many facts were read.
+    /// How many facts and retractions came after the view, or were read for want of one.
     pub delta_facts: u64,
     /// `a`: how many cached rows a fact counted for.
     #[serde(serialize_with = "whole_if_possible")]
@@ -98,9 +110,12 @@ pub enum PlanKind {
 pub struct PlannedView {
     /// What it is grouped by.
     pub dimensions: Vec<String>,
+    /// The conditions that its facts meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub filter: Vec<String>,
     /// How many groups it has.
     pub rows: u64,
-    /// How many facts it covers.
+    /// How many facts and retractions it covers.
     pub facts: u64,
     /// The trusted writer that it came from, if it is another party's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,7 +126,7 @@ pub struct PlannedView {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Timings {
-    /// Checking the head, and fetching, reading and grouping the deltas.
+    /// Planning, checking the head, and fetching, reading and grouping the deltas.
     pub chain_ms: f64,
     /// Listing and reading cached views.
     pub cache_ms: f64,
@@ -122,6 +137,12 @@ pub struct Timings {
 }
 
 impl Answer {
+    /// One that no table was read for.
+    pub(super) fn of(columns: impl Into<Vec<AnswerColumn>>) -> Self {
+        let (as_of, plan, timings) = Default::default();
+        Self { columns: columns.into(), as_of, plan, timings, effect: None }
+    }
+
     /// The number of rows.
     pub fn row_count(&self) -> usize {
         self.columns.first().map_or(0, |column| column.values.len())
@@ -140,15 +161,58 @@ impl Answer {
     }
 }
 
+impl Plan {
+    pub(super) fn of_facts(table: &str, facts: u64, factor: f64) -> Self {
+        Self {
+            table: table.into(),
+            source: "facts",
+            kind: PlanKind::FromFacts,
+            view: None,
+            delta_facts: facts,
+            delta_cost_factor: factor,
+            cost: crate::cube::cost(factor, facts, 0),
+            engine: None,
+        }
+    }
+}
+
 impl AnswerColumn {
+    pub(super) fn texts(
+        name: &str,
+        values: impl IntoIterator<Item = Option<impl AsRef<str>>>,
+    ) -> Self {
+        Self { name: name.into(), ty: Type::Text, values: Arc::new(StringArray::from_iter(values)) }
+    }
+
+    pub(super) fn numbers(name: &str, values: impl IntoIterator<Item = Option<u64>>) -> Self {
+        let values =
+            values.into_iter().map(|value| value.map(|value| value.try_into().unwrap_or(i64::MAX)));
+        Self {
+            name: name.into(),
+            ty: Type::BigInt,
+            values: Arc::new(Int64Array::from_iter(values)),
+        }
+    }
+
     pub(crate) fn writer(&self) -> TextWriter<'_> {
         TextWriter::new(self.ty, &self.values)
     }
 }
 
 impl Timings {
+    pub(super) fn add(&mut self, more: Self) {
+        let sum = |a: f64, b: f64| ((a + b) * 1000.0).round() / 1000.0;
+        self.chain_ms = sum(self.chain_ms, more.chain_ms);
+        self.cache_ms = sum(self.cache_ms, more.cache_ms);
+        self.merge_ms = sum(self.merge_ms, more.merge_ms);
+    }
+
     pub(super) fn add_chain_time(&mut self, time: Duration) {
-        self.chain_ms = ((self.chain_ms + millis(time)) * 1000.0).round() / 1000.0;
+        self.add(Self { chain_ms: millis(time), ..Self::default() });
+    }
+
+    pub(super) fn finish(&mut self, started: Instant) {
+        self.total_ms = millis(started.elapsed());
     }
 }
 

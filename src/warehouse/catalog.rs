@@ -30,6 +30,9 @@ const SELECT_ALL: &str =
     "SELECT name, chain, address, origin, deployed FROM smartviews_tables ORDER BY folded_name";
 const SELECT_ONE: &str = "SELECT name, chain, address, origin, deployed FROM smartviews_tables \
     WHERE chain = ? AND folded_name = ?";
+const RENAME: &str =
+    "UPDATE smartviews_tables SET folded_name = ?, name = ? WHERE chain = ? AND folded_name = ?";
+const REMOVE: &str = "DELETE FROM smartviews_tables WHERE chain = ? AND folded_name = ?";
 
 pub struct Catalog {
     pub chain: B256,
@@ -51,6 +54,9 @@ pub struct Listed {
     pub origin: B256,
     /// Counts deployments from 1. Zero if the table was attached.
     pub deployed: u64,
+    /// Whether it has been carried over to MySQL, where it may since have been renamed or dropped.
+    #[serde(default, rename = "shared", skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,7 +70,7 @@ struct Document {
 impl Catalog {
     /// With MySQL, tables that the file lists are carried over, so adding `sql` to a config keeps them.
     pub async fn open(path: PathBuf, mysql: Option<MySql>, chain: B256) -> Result<Self> {
-        let document = Document::read(&path).map_err(|error| error.within(path.display()))?;
+        let mut document = Document::read(&path).map_err(|error| error.within(path.display()))?;
         let Some(mysql) = mysql else {
             blocking(|| document.write(&path))?;
             let cache_key = document.cache_key.clone();
@@ -72,22 +78,25 @@ impl Catalog {
         };
         let settings = async {
             sqlx::raw_sql(CREATE_TABLES).execute(&mysql.pool).await?;
-            sqlx::query(
-                "INSERT INTO smartviews_catalog VALUES (1, ?, ?) ON DUPLICATE KEY UPDATE id = id",
-            )
-            .bind(VERSION)
-            .bind(&document.cache_key)
-            .execute(&mysql.pool)
-            .await?;
+            let created = sqlx::query("INSERT IGNORE INTO smartviews_catalog VALUES (1, ?, ?)")
+                .bind(VERSION)
+                .bind(&document.cache_key)
+                .execute(&mysql.pool)
+                .await?;
             let row = sqlx::query("SELECT version, cache_key FROM smartviews_catalog");
             let row = row.fetch_one(&mysql.pool).await?;
-            Ok((row.try_get(0)?, row.try_get_unchecked(1)?))
+            Ok((row.try_get(0)?, row.try_get_unchecked(1)?, created.rows_affected() > 0))
         };
-        let (version, cache_key) = settings.await.map_err(|error| mysql.failure(error))?;
+        let (version, cache_key, is_new) = settings.await.map_err(|error| mysql.failure(error))?;
         check_version(version)?;
         let catalog = Self { chain, cache_key, place: Place::MySql(mysql) };
-        for table in document.tables.iter().filter(|table| table.chain == chain) {
+        let is_carried = |table: &&mut Listed| table.chain == chain && (is_new || !table.is_shared);
+        for table in document.tables.iter_mut().filter(is_carried) {
             catalog.insert(table.clone(), false).await?;
+            table.is_shared = true;
+        }
+        if !document.tables.is_empty() {
+            blocking(|| document.write(&path))?;
         }
         Ok(catalog)
     }
@@ -129,17 +138,13 @@ impl Catalog {
     /// Returns false if the name is taken, unless this `replaces` the table that has it.
     pub async fn insert(&self, table: Listed, replaces: bool) -> Result<bool> {
         match &self.place {
-            Place::File(path, document) => blocking(|| {
-                let mut document = document.lock();
-                let mut changed = document.clone();
+            Place::File(path, document) => Document::edit(path, document, |document| {
                 match document.position(self.chain, &table.name) {
-                    Some(_) if !replaces => return Ok(false),
-                    Some(at) => changed.tables[at] = table,
-                    None => changed.tables.push(table),
+                    Some(_) if !replaces => return false,
+                    Some(at) => document.tables[at] = table,
+                    None => document.tables.push(table),
                 }
-                changed.write(path)?;
-                *document = changed;
-                Ok(true)
+                true
             }),
             Place::MySql(mysql) => {
                 let verb = if replaces { "REPLACE" } else { "INSERT" };
@@ -151,13 +156,51 @@ impl Catalog {
                     .bind(&table.address[..])
                     .bind(&table.origin[..])
                     .bind(table.deployed);
-                match insert.execute(&mysql.pool).await {
-                    Ok(_) => Ok(true),
-                    Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(false),
-                    Err(error) => Err(mysql.failure(error)),
-                }
+                is_free(mysql, insert.execute(&mysql.pool).await)
             }
         }
+    }
+
+    /// Returns false if another table has the name `to`.
+    pub async fn rename(&self, name: &str, to: &str) -> Result<bool> {
+        match &self.place {
+            Place::File(path, document) => Document::edit(path, document, |document| {
+                let [at, holder] = [name, to].map(|name| document.position(self.chain, name));
+                let at = at.filter(|at| holder.is_none_or(|holder| holder == *at));
+                at.map(|at| document.tables[at].name = to.into()).is_some()
+            }),
+            Place::MySql(mysql) => {
+                let update = sqlx::query(RENAME)
+                    .bind(fold_case(to).into_bytes())
+                    .bind(to.as_bytes())
+                    .bind(&self.chain[..])
+                    .bind(fold_case(name).into_bytes());
+                is_free(mysql, update.execute(&mysql.pool).await)
+            }
+        }
+    }
+
+    pub async fn remove(&self, name: &str) -> Result<()> {
+        let removed = match &self.place {
+            Place::File(path, document) => Document::edit(path, document, |document| {
+                document.position(self.chain, name).map(|at| document.tables.remove(at)).is_some()
+            }),
+            Place::MySql(mysql) => {
+                let delete =
+                    sqlx::query(REMOVE).bind(&self.chain[..]).bind(fold_case(name).into_bytes());
+                is_free(mysql, delete.execute(&mysql.pool).await)
+            }
+        };
+        removed.map(drop)
+    }
+}
+
+/// Whether a statement went through, rather than meeting a name that is taken.
+fn is_free<T>(mysql: &MySql, outcome: sqlx::Result<T>) -> Result<bool> {
+    match outcome {
+        Ok(_) => Ok(true),
+        Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(false),
+        Err(error) => Err(mysql.failure(error)),
     }
 }
 
@@ -175,6 +218,7 @@ fn listed(row: MySqlRow) -> sqlx::Result<Listed> {
         address: bytes(2)?.try_into().map_err(sqlx::Error::decode)?,
         origin: bytes(3)?.try_into().map_err(sqlx::Error::decode)?,
         deployed: row.try_get(4)?,
+        is_shared: true,
     })
 }
 
@@ -187,6 +231,24 @@ impl Document {
         let document: Self = crate::json::from_bytes(&std::fs::read(path)?)?;
         check_version(document.version)?;
         Ok(document)
+    }
+
+    /// Saves the change, if `change` says that it made one.
+    fn edit(
+        path: &Path,
+        document: &Mutex<Self>,
+        change: impl FnOnce(&mut Self) -> bool,
+    ) -> Result<bool> {
+        blocking(|| {
+            let mut document = document.lock();
+            let mut changed = document.clone();
+            if !change(&mut changed) {
+                return Ok(false);
+            }
+            changed.write(path)?;
+            *document = changed;
+            Ok(true)
+        })
     }
 
     fn position(&self, chain: B256, name: &str) -> Option<usize> {

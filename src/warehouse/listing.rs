@@ -1,89 +1,83 @@
-//! Lists facts, and puts any query's rows in order.
+//! Pages of facts.
 
-use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
-use arrow::compute::{SortColumn, concat_batches, lexsort_to_indices, take_arrays};
+use std::time::Instant;
 
+use arrow::array::new_empty_array;
+use arrow::compute::concat_batches;
+
+use super::Warehouse;
+use super::answer::{Answer, AnswerColumn, Plan, Timings};
+use super::tables::Table;
 use crate::error::{Error, Result};
-use crate::ledger::{Ledger, Snapshot};
+use crate::ledger::{Ids, Snapshot};
 use crate::runtime::computing;
-use crate::schema::batch_of;
-use crate::sql::Query;
+use crate::schema::{Definition, batch_of};
 
-/// The most facts that one answer lists, or holds in order to sort.
 const MAX_LISTED_FACTS: u64 = 1_000_000;
 const MAX_LISTED_BYTES: usize = 1 << 30;
 
-/// The outputs of a query without a grouping, and how many facts were read for them.
-pub async fn list(
-    ledger: &Ledger,
-    snapshot: &Snapshot,
-    query: &Query,
-) -> Result<(Vec<ArrayRef>, u64)> {
-    let total = snapshot.position.facts;
-    let end = query.offset.saturating_add(query.limit.unwrap_or(u64::MAX)).min(total);
-    // Unordered, only the page itself is read. Ordered, every fact is, and the first `end` are held.
-    let (first, last) =
-        if query.order.is_empty() { (query.offset.min(end), end) } else { (0, total) };
-    if end - first > MAX_LISTED_FACTS {
-        let limit =
-            format!("an answer lists at most {MAX_LISTED_FACTS} facts; use LIMIT and OFFSET");
-        return Err(Error::too_large(limit));
+impl Warehouse {
+    /// Up to `limit` facts in the order they were added, from the one whose `_id` is `from`. Those
+    /// that were retracted are left out.
+    pub async fn facts(&self, table: &str, from: u64, limit: u64) -> Result<Answer> {
+        let started = Instant::now();
+        let table = self.0.tables.get(table).await?;
+        let (snapshot, read) =
+            (table.ledger.snapshot().await?, |snapshots| self.page(&table, snapshots, from, limit));
+        self.read_consistently(std::slice::from_ref(&table), vec![snapshot], None, started, read)
+            .await
     }
-    let mut wanted: Vec<_> =
-        query.order.iter().map(|(at, _)| *at).chain(query.outputs.clone()).collect();
-    wanted.sort_unstable();
-    wanted.dedup();
-    let renumber = |column: usize| wanted.partition_point(|&each| each < column);
-    let mut query = Query {
-        outputs: query.outputs.iter().map(|&at| renumber(at)).collect(),
-        order: query.order.iter().map(|&(at, options)| (renumber(at), options)).collect(),
-        offset: query.offset.min(end) - first,
-        ..query.clone()
-    };
-    let empty = wanted.iter().map(|&at| new_empty_array(&ledger.columns[at].ty.arrow()));
-    let mut held = vec![batch_of(empty.collect(), 0)?];
-    let joined = |held: &[RecordBatch]| concat_batches(held[0].schema_ref(), held);
-    let (scan, mut held_bytes) = (ledger.scan(first..last, snapshot).await?, 0);
-    computing(last - first, || {
-        for chunk in &scan.chunks {
-            query.offset += first.saturating_sub(chunk.first_fact);
-            let facts = scan.read(chunk, &wanted)?;
-            held_bytes += facts.get_array_memory_size();
-            held.push(facts);
-            let rows = || held.iter().map(RecordBatch::num_rows).sum::<usize>() as u64;
-            if !query.order.is_empty() && held.len().is_multiple_of(16) && rows() > 2 * end {
-                let best = sorted(joined(&held)?.columns(), &query, end as usize)?;
-                held = vec![batch_of(best, end as usize)?];
-                held_bytes = held[0].get_array_memory_size();
-            }
-            if held_bytes > MAX_LISTED_BYTES {
-                return Err(Error::too_large(
-                    "an answer lists at most 1 GiB of facts; ask for fewer",
-                ));
-            }
+
+    async fn page(
+        &self,
+        table: &Table,
+        snapshots: Vec<Snapshot>,
+        from: u64,
+        mut limit: u64,
+    ) -> Result<Answer> {
+        let (snapshot, mut ids) = (&snapshots[0], Ids::new());
+        for run in table.ledger.live(snapshot)?.iter().filter(|run| run.end > from) {
+            let start = run.start.max(from);
+            let count = limit.min(run.end - start);
+            ids.extend((count > 0).then_some(start..start + count));
+            limit -= count;
         }
-        Ok((arrange(joined(&held)?.columns(), &query)?, last - first))
-    })
-}
-
-/// Applies a query's order, offset and limit to its source's columns, and picks its outputs.
-pub fn arrange(columns: &[ArrayRef], query: &Query) -> Result<Vec<ArrayRef>> {
-    let rows = columns.first().map_or(0, |column| column.len()) as u64;
-    let end = query.offset.saturating_add(query.limit.unwrap_or(u64::MAX)).min(rows) as usize;
-    let start = end.min(query.offset as usize);
-    let columns = sorted(columns, query, end)?;
-    Ok(query.outputs.iter().map(|&at| columns[at].slice(start, end - start)).collect())
-}
-
-/// At least the first `count` rows, in the query's order.
-fn sorted(columns: &[ArrayRef], query: &Query, count: usize) -> Result<Vec<ArrayRef>> {
-    if query.order.is_empty() {
-        return Ok(columns.to_vec());
+        if ids.iter().map(|run| run.end - run.start).sum::<u64>() > MAX_LISTED_FACTS {
+            return Err(Error::too_large(format!(
+                "a page has at most {MAX_LISTED_FACTS} facts; give a limit"
+            )));
+        }
+        let (scan, all) = (table.ledger.scan(&ids, snapshot).await?, &snapshot.definition.columns);
+        let facts = computing(scan.facts, || {
+            let empty = batch_of(
+                all.iter().map(|column| new_empty_array(&column.ty.in_queries())).collect(),
+                0,
+            )?;
+            let (mut parts, mut bytes) = (Vec::new(), 0);
+            for part in 0..scan.parts() {
+                parts.push(scan.read(part, &Vec::from_iter(0..all.len()))?);
+                bytes += parts[part].get_array_memory_size();
+                if bytes > MAX_LISTED_BYTES {
+                    return Err(Error::too_large(
+                        "a page has at most 1 GiB of facts; ask for fewer",
+                    ));
+                }
+            }
+            Ok(concat_batches(empty.schema_ref(), &parts)?)
+        })?;
+        let column = |at: usize| {
+            let (name, ty) = (all[at].name.clone(), all[at].ty);
+            Ok(AnswerColumn { name, ty, values: ty.narrow(facts.column(at))? })
+        };
+        Ok(Answer {
+            columns: (Definition::OWN..all.len())
+                .chain(0..Definition::OWN)
+                .map(column)
+                .collect::<Result<_>>()?,
+            as_of: vec![table.as_of(snapshot)],
+            plan: vec![Plan::of_facts(&table.name, scan.facts, self.0.cuboids.factor())],
+            timings: Timings::default(),
+            effect: None,
+        })
     }
-    let key = |&(at, options): &(usize, _)| SortColumn {
-        values: columns[at].clone(),
-        options: Some(options),
-    };
-    let order = lexsort_to_indices(&query.order.iter().map(key).collect::<Vec<_>>(), Some(count))?;
-    Ok(take_arrays(columns, &order, None)?)
 }

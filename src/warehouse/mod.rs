@@ -2,33 +2,43 @@
 
 mod answer;
 mod catalog;
+mod changes;
 mod cuboids;
+mod explain;
+mod information;
 mod listing;
-mod queries;
+mod live;
 mod reports;
+mod resolve;
+mod select;
+mod statements;
 mod tables;
+mod views;
+mod writes;
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use answer::{Answer, AnswerColumn, AsOf, Plan, PlanKind, PlannedView, Timings};
+pub use answer::{Answer, AnswerColumn, AsOf, Effect, Plan, PlanKind, PlannedView, Timings};
 pub use reports::{CachedView, Health, RegisteredView, TableInfo};
+pub use statements::{Request, Signature};
 
 use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use self::catalog::Catalog;
 use self::cuboids::Cuboids;
-use self::queries::Statements;
+use self::select::Plans;
 use self::tables::Tables;
 use crate::cache::{MemoryStore, RedisStore, Store};
 use crate::chain::{Chain, EmbeddedChain, RpcChain};
-use crate::config::Config;
+use crate::config::{Config, QueryLimits};
 use crate::error::{Error, Result};
 use crate::ingest::Input;
-use crate::ledger::{Ledgers, Written};
+use crate::ledger::{Decoded, Ledgers, Written};
 use crate::merge::{EmbeddedMerge, Merge, MySqlMerge};
 use crate::mysql::MySql;
 use crate::record_log::open_or_create;
@@ -47,7 +57,11 @@ struct Parts {
     tables: Tables,
     cuboids: Arc<Cuboids>,
     background: Mutex<JoinSet<()>>,
-    statements: Statements,
+    plans: Plans,
+    limits: QueryLimits,
+    /// Tells live queries of this server's own writes.
+    writes: watch::Sender<()>,
+    listeners: Arc<Semaphore>,
     mysql: Option<MySql>,
     /// Locked for as long as the data folder is in use.
     folder_lock: File,
@@ -57,6 +71,8 @@ impl Warehouse {
     /// Opens the data folder, creating it if need be, and connects to the configured services.
     pub async fn open(config: &Config, folder: &Path) -> Result<Self> {
         let folder_lock = claim_folder(folder).map_err(|error| error.within(folder.display()))?;
+        // Two of its back ends are linked in, so it cannot choose by itself.
+        _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let size = config.max_transaction_bytes();
         let chain: Arc<dyn Chain> = match &config.node_url {
             Some(url) => {
@@ -91,6 +107,7 @@ impl Warehouse {
             rereads_node: config.rereads_node(),
             spool: folder.join("spool"),
             facts_per_transaction: config.records_slice,
+            decoded: Decoded::default(),
         });
         let usage = folder.join("views").join(chain_name);
         let cuboids = Arc::new(Cuboids::new(config, ledgers.clone(), store, merge, &usage));
@@ -98,7 +115,10 @@ impl Warehouse {
             tables: Tables::new(ledgers.clone(), catalog),
             background: Mutex::new(cuboids.start()),
             cuboids,
-            statements: Statements::default(),
+            plans: Plans::default(),
+            limits: config.query_limits(),
+            writes: watch::Sender::new(()),
+            listeners: Semaphore::new(live::MAX_LISTENERS).into(),
             ledgers,
             mysql,
             folder_lock,
@@ -118,11 +138,15 @@ impl Warehouse {
             let rule = format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes");
             return Err(Error::invalid(rule));
         }
-        let adapter = self.0.cuboids.adapter.as_ref();
-        let _busy = adapter.map(|adapter| adapter.busy());
+        let _busy = self.0.cuboids.adapter.as_ref().map(|adapter| adapter.busy());
         let written = self.0.tables.get(table).await?.ledger.append(input, idempotency_key).await?;
-        adapter.iter().for_each(|adapter| adapter.wake());
+        self.note_write();
         Ok(written)
+    }
+
+    fn note_write(&self) {
+        self.0.cuboids.adapter.iter().for_each(|adapter| adapter.wake());
+        self.0.writes.send_replace(());
     }
 
     /// Waits for background work and for every clone to be dropped, after which the data folder can

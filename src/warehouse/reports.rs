@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::tables::Table;
 use super::{AsOf, Warehouse};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::ledger::{SkippedCommit, Snapshot};
 use crate::schema::Column;
 
@@ -59,6 +59,9 @@ pub struct CachedView {
     pub table: String,
     /// What it is grouped by.
     pub dimensions: Vec<String>,
+    /// The conditions that its facts meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub filter: Vec<String>,
     /// The aggregates that it holds.
     pub measures: Vec<String>,
     /// How many facts it covers.
@@ -110,12 +113,8 @@ impl Warehouse {
 
     /// Describes every table that the chain still has.
     pub async fn tables(&self) -> Result<Vec<TableInfo>> {
-        let (listed, _) = self.0.tables.catalog.list().await?;
-        let describe =
-            |listed| async { self.describe(&self.0.tables.open_listed(listed).await?).await };
-        let mut tables = futures::future::join_all(listed.into_iter().map(describe)).await;
-        tables.retain(|table| !matches!(table, Err(Error { kind: ErrorKind::Gone, .. })));
-        tables.into_iter().collect()
+        let tables = self.0.tables.all().await?;
+        Ok(tables.iter().map(|(table, snapshot)| self.describe_at(table, snapshot)).collect())
     }
 
     /// Describes one table.
@@ -132,6 +131,7 @@ impl Warehouse {
             Some(CachedView {
                 table: tables.iter().find(|table| table.address == entry.table)?.name.clone(),
                 dimensions: entry.dimensions.clone(),
+                filter: entry.filter.clone(),
                 measures: entry.measures.clone(),
                 facts: entry.facts,
                 head: entry.head,
@@ -174,22 +174,27 @@ impl Warehouse {
     }
 
     pub(super) async fn describe(&self, table: &Table) -> Result<TableInfo> {
-        let ledger = &table.ledger;
-        let snapshot = ledger.snapshot().await?;
-        let mut views = ledger.template.to_json()["views"].take();
-        for (at, frequency) in self.0.cuboids.frequencies.of_views(table).into_iter().enumerate() {
+        Ok(self.describe_at(table, &table.ledger.snapshot().await?))
+    }
+
+    fn describe_at(&self, table: &Table, snapshot: &Snapshot) -> TableInfo {
+        let (ledger, template) = (&table.ledger, &snapshot.definition.template);
+        let mut views = template.to_json()["views"].take();
+        for (at, frequency) in
+            self.0.cuboids.frequencies.of_views(table, snapshot).into_iter().enumerate()
+        {
             views[at]["frequency"] = frequency.into();
         }
-        Ok(TableInfo {
+        TableInfo {
             name: table.name.clone(),
             address: ledger.address,
-            columns: ledger.template.columns.clone(),
+            columns: template.columns.clone(),
             views,
-            facts: snapshot.position.facts,
+            facts: snapshot.position.live(),
             block: snapshot.block,
             head: snapshot.position.head,
-            skipped_commits: ledger.skipped(&snapshot),
-        })
+            skipped_commits: ledger.skipped(snapshot),
+        }
     }
 }
 
@@ -197,7 +202,7 @@ impl Table {
     pub(super) fn as_of(&self, Snapshot { position, block, .. }: &Snapshot) -> AsOf {
         AsOf {
             table: self.name.clone(),
-            facts: position.facts,
+            facts: position.live(),
             block: *block,
             head: position.head,
             skipped_commits: position.skipped,

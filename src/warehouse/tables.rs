@@ -9,11 +9,9 @@ use tokio::sync::OnceCell;
 
 use super::catalog::{Catalog, Listed};
 use super::{TableInfo, Warehouse};
-use crate::cube::Cuboid;
-use crate::error::{Error, ErrorKind, Result, quoted};
-use crate::ledger::{Ledger, Ledgers};
-use crate::schema::{Template, View};
-use crate::sql::Query;
+use crate::error::{Error, ErrorKind, Result, quoted, suggestion};
+use crate::ledger::{Ledger, Ledgers, Snapshot};
+use crate::schema::Template;
 
 /// A ledger's address and origin.
 pub type Identity = (Address, B256);
@@ -23,15 +21,13 @@ pub type Identity = (Address, B256);
 pub struct Table {
     pub name: String,
     pub ledger: Arc<Ledger>,
-    /// The template's views, planned. Another client may have deployed one that does not plan.
-    pub views: Arc<[Result<Query>]>,
 }
 
 pub struct Tables {
     shared: Arc<Ledgers>,
     pub catalog: Catalog,
     /// Opened on first use, so that one table's trouble is not every table's.
-    opened: Mutex<HashMap<Identity, Arc<OnceCell<Table>>>>,
+    opened: Mutex<HashMap<Identity, Arc<OnceCell<Arc<Ledger>>>>>,
     /// Keeps two requests from both paying to deploy one name.
     deploying: tokio::sync::Mutex<()>,
 }
@@ -44,10 +40,13 @@ impl Warehouse {
         let earlier = tables.catalog.find(&template.name).await?;
         let mut created = false;
         if tables.is_free(earlier.as_ref()).await? {
+            self.check_views(template).await?;
             created = tables.deploy(template, earlier.is_some()).await?;
         }
         let table = tables.get(&template.name).await?;
-        if table.ledger.template != *template {
+        if table.ledger.first_definition.template != *template
+            && table.ledger.snapshot().await?.definition.template != *template
+        {
             return Err(name_taken(&table));
         }
         Ok((self.describe(&table).await?, created))
@@ -59,6 +58,7 @@ impl Warehouse {
         let tables = &self.0.tables;
         let _turn = tables.deploying.lock().await;
         let earlier = tables.catalog.find(&template.name).await?.map(|table| table.address);
+        self.check_views(template).await?;
         tables.deploy(template, true).await?;
         if let Some(address) = earlier {
             tracing::info!(
@@ -76,19 +76,39 @@ impl Warehouse {
         name.map(Template::check_name).transpose()?;
         let tables = &self.0.tables;
         let origin = Ledger::identify(&tables.shared, address).await?;
-        let ledger = tables.open(address, origin).await?.ledger;
+        let ledger = tables.open(address, origin).await?;
         ledger.snapshot().await?;
-        let name = name.unwrap_or(&ledger.template.name);
+        let name = name.unwrap_or(&ledger.first_definition.template.name);
         let earlier = tables.catalog.find(name).await?;
         let replaces = earlier.is_some() && tables.is_free(earlier.as_ref()).await?;
-        let listed =
-            Listed { name: name.into(), chain: tables.catalog.chain, address, origin, deployed: 0 };
+        let listed = Listed {
+            name: name.into(),
+            chain: tables.catalog.chain,
+            address,
+            origin,
+            deployed: 0,
+            is_shared: false,
+        };
         let created = tables.catalog.insert(listed, replaces).await?;
         let table = tables.get(name).await?;
         if !Arc::ptr_eq(&table.ledger, &ledger) {
             return Err(name_taken(&table));
         }
         Ok((self.describe(&table).await?, created))
+    }
+
+    async fn check_views(&self, template: &Template) -> Result<()> {
+        for view in &template.views {
+            let checked = self.check_view(view, template).await;
+            checked.map_err(|error| {
+                match error.kind {
+                    ErrorKind::NotFound => Error::invalid(error.message),
+                    _ => error,
+                }
+                .within("bad template")
+            })?;
+        }
+        Ok(())
     }
 
     /// The name of the table that was deployed last. Attaching one does not count.
@@ -106,17 +126,6 @@ impl Table {
     pub fn identity(&self) -> Identity {
         (self.ledger.address, self.ledger.origin)
     }
-
-    /// Each view's cuboid, unless it lists facts, and the frequency that its template gives it.
-    pub fn view_frequencies(&self) -> impl Iterator<Item = (Option<Cuboid>, u64)> {
-        std::iter::zip(&*self.views, &self.ledger.template.views).map(|(query, view)| {
-            let grouping = query.as_ref().ok().and_then(|query| query.grouping.as_ref());
-            (
-                grouping.map(|each| Cuboid::of(each, &self.ledger.columns)),
-                view.frequency.unwrap_or(0),
-            )
-        })
-    }
 }
 
 impl Tables {
@@ -126,22 +135,34 @@ impl Tables {
 
     /// Asks the catalog every time, since another server may have given the name to a new table.
     pub async fn get(&self, name: &str) -> Result<Table> {
+        self.open_listed(self.listed(name).await?).await
+    }
+
+    pub async fn listed(&self, name: &str) -> Result<Listed> {
         match self.catalog.find(name).await? {
-            Some(listed) => self.open_listed(listed).await,
+            Some(listed) => Ok(listed),
             None => Err(self.not_found(name).await?),
         }
     }
 
-    pub async fn open_listed(&self, Listed { name, address, origin, .. }: Listed) -> Result<Table> {
-        Ok(Table { name, ..self.open(address, origin).await? })
+    /// Every table that the chain still has, as it is now.
+    pub async fn all(&self) -> Result<Vec<(Table, Snapshot)>> {
+        let (listed, _) = self.catalog.list().await?;
+        let read = |listed| async {
+            let table = self.open_listed(listed).await?;
+            table.ledger.snapshot().await.map(|snapshot| (table, snapshot))
+        };
+        let mut tables = futures::future::join_all(listed.into_iter().map(read)).await;
+        tables.retain(|table| !matches!(table, Err(Error { kind: ErrorKind::Gone, .. })));
+        tables.into_iter().collect()
+    }
+
+    async fn open_listed(&self, Listed { name, address, origin, .. }: Listed) -> Result<Table> {
+        Ok(Table { name, ledger: self.open(address, origin).await? })
     }
 
     /// Returns false if the name was taken meanwhile.
     async fn deploy(&self, template: &Template, replaces: bool) -> Result<bool> {
-        for view in &template.views {
-            let context = format!("bad template: view {}", quoted(&view.name));
-            Query::of_view(&view.query, template).map_err(|error| error.within(context))?;
-        }
         let address = Ledger::deploy(&self.shared, template).await?;
         let listing = async {
             let origin = Ledger::identify(&self.shared, address).await?;
@@ -152,6 +173,7 @@ impl Tables {
                 address,
                 origin,
                 deployed,
+                is_shared: false,
             };
             self.catalog.insert(listed, replaces).await
         };
@@ -179,21 +201,18 @@ impl Tables {
         let hint = if elsewhere.iter().any(|table| table.is_named(name)) {
             "the one of that name is on another chain: the node was reset or replaced".into()
         } else if known.is_empty() {
-            "deploy a template first".into()
+            "create one, or deploy a template".into()
         } else {
             format!("the tables are: {}", known.join(", "))
         };
-        Ok(Error::new(ErrorKind::NotFound, format!("no table is named {}; {hint}", quoted(name))))
+        let (name, nearest) = (quoted(name), suggestion(name, &known));
+        Ok(Error::new(ErrorKind::NotFound, format!("no table is named {name}{nearest}; {hint}")))
     }
 
-    async fn open(&self, address: Address, origin: B256) -> Result<Table> {
+    async fn open(&self, address: Address, origin: B256) -> Result<Arc<Ledger>> {
         let cell = self.opened.lock().entry((address, origin)).or_default().clone();
-        let open = || async {
-            let ledger = Ledger::open(self.shared.clone(), address, origin).await?;
-            let plan = |view: &View| Query::of_view(&view.query, &ledger.template);
-            let views = ledger.template.views.iter().map(plan).collect();
-            Ok(Table { name: ledger.template.name.clone(), ledger: Arc::new(ledger), views })
-        };
+        let open =
+            || async { Ledger::open(self.shared.clone(), address, origin).await.map(Arc::new) };
         cell.get_or_try_init(open).await.cloned()
     }
 }

@@ -34,7 +34,7 @@ async fn a_wider_view_is_built_for_the_next_requests_and_kept_up() {
     eventually(async || is_cached(&warehouse, &["a", "b", "c"], 600).await).await;
     warehouse.csv("t", "a,b,c\n0,0,0").await;
     let answer = count_by(&warehouse, "a, c").await;
-    assert_eq!((answer.plan.source, &*lines(&answer)[0]), ("view", "0|0|61"));
+    assert_eq!((answer.plan[0].source, &*lines(&answer)[0]), ("view", "0|0|61"));
     eventually(async || is_cached(&warehouse, &["a", "b", "c"], 601).await).await;
 }
 
@@ -47,7 +47,7 @@ async fn a_hot_view_is_refreshed_when_idle() {
     eventually(async || is_cached(&warehouse, &["a"], 601).await).await;
     let answer = count_by(&warehouse, "a").await;
     assert_eq!(
-        (answer.plan.kind, lines(&answer)),
+        (answer.plan[0].kind, lines(&answer)),
         (PlanKind::ExactHit, vec!["0|301".into(), "1|300".into()])
     );
     assert_eq!(warehouse.health().await.unwrap().background_facts, 1);
@@ -86,7 +86,7 @@ async fn the_cost_factor_is_learned_unless_it_is_set() {
         let mut factors = Vec::new();
         for _ in 0..20 {
             warehouse.csv("t", "a\n0").await;
-            factors.push(count_by(&warehouse, "a").await.plan.delta_cost_factor);
+            factors.push(count_by(&warehouse, "a").await.plan[0].delta_cost_factor);
         }
         assert_eq!(
             (factors[0], factors.iter().any(|&factor| factor != 450.0)),

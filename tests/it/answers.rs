@@ -8,7 +8,7 @@ use crate::support::{Fixture, Service, assert_mentions, lines};
 async fn expect(warehouse: &Fixture, sql: &str, plan: PlanKind, rows: &[&str]) {
     let answer = warehouse.sql(sql).await.unwrap();
     assert_eq!(lines(&answer), rows, "{sql}");
-    assert_eq!(answer.plan.kind, plan, "{sql}");
+    assert_eq!(answer.plan[0].kind, plan, "{sql}");
 }
 
 async fn an_average_is_not_of_averages(warehouse: &Fixture) {
@@ -54,7 +54,7 @@ async fn groups_that_look_alike_stay_apart(warehouse: &Fixture) {
         let mut rows = answer.text_rows();
         rows.sort();
         expected.sort();
-        assert_eq!((rows, answer.plan.kind), (expected, plan));
+        assert_eq!((rows, answer.plan[0].kind), (expected, plan));
     }
 }
 
@@ -154,7 +154,7 @@ async fn all_five_plans_run_at_their_stated_cost(warehouse: &Fixture, engine: &s
     ];
     for (facts, sql, kind, cost) in steps {
         warehouse.csv("plans", &format!("a,b\n{facts}")).await;
-        let plan = warehouse.sql(sql).await.unwrap().plan;
+        let plan = warehouse.sql(sql).await.unwrap().plan.remove(0);
         let engine = (kind != PlanKind::ExactHit).then_some(engine);
         assert_eq!((plan.kind, plan.cost, plan.engine), (kind, f64::from(cost), engine));
     }

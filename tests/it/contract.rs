@@ -280,7 +280,7 @@ async fn commits_that_break_the_rules_are_skipped_and_reported() {
     let warehouse = warehouse.restart().await;
     assert_eq!(warehouse.rows("SELECT _id, id FROM t").await, ["0|1", "1|2"]);
     assert_eq!(
-        warehouse.sql("SELECT count(*) FROM t").await.unwrap().as_of.skipped_commits,
+        warehouse.sql("SELECT count(*) FROM t").await.unwrap().as_of[0].skipped_commits,
         broken.len()
     );
     assert_mentions(

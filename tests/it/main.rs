@@ -7,6 +7,7 @@ mod cli;
 mod contract;
 mod durability;
 mod http;
+mod logic;
 mod model;
 mod mysql_faults;
 mod original;

@@ -72,7 +72,8 @@ async fn cost_takes_the_fresh_view_and_distance_the_near_one() {
         cached_after(&warehouse, &["x"]).await;
         warehouse.csv("t", "x\n1").await;
         cached_after(&warehouse, &["x,y"]).await;
-        let plan = warehouse.sql("SELECT x, count(*) FROM t GROUP BY x").await.unwrap().plan;
+        let plan =
+            warehouse.sql("SELECT x, count(*) FROM t GROUP BY x").await.unwrap().plan.remove(0);
         assert_eq!((&*plan.view.unwrap().dimensions.join(","), plan.delta_facts), (source, deltas));
     }
 }

@@ -32,7 +32,7 @@ impl Cached {
 
     async fn answers_by(&self, plan: PlanKind) {
         let answer = self.warehouse.sql(BY_ID).await.unwrap();
-        assert_eq!(answer.plan.kind, plan);
+        assert_eq!(answer.plan[0].kind, plan);
         assert!(lines(&answer) == self.expected);
     }
 
@@ -113,7 +113,7 @@ async fn a_view_is_split_over_as_many_values_as_configured() {
         warehouse.cached_views().await.unwrap();
         assert_eq!(connection.keys::<_, Vec<String>>("*:view:*").unwrap().len(), parts);
         let again = warehouse.sql(BY_ID).await.unwrap();
-        assert!(again.plan.kind == PlanKind::ExactHit && lines(&again) == rows);
+        assert!(again.plan[0].kind == PlanKind::ExactHit && lines(&again) == rows);
         warehouse.clear_cache().await.unwrap();
     }
 }
@@ -139,7 +139,7 @@ async fn views_outlive_the_server_but_serve_no_other_chain() {
         assert_eq!(warehouse.rows("SELECT sum(n) FROM t").await, [value]);
     }
     let answer = one.restart().await.sql("SELECT sum(n) FROM t").await.unwrap();
-    assert_eq!((answer.plan.kind, lines(&answer)), (PlanKind::ExactHit, vec!["1".into()]));
+    assert_eq!((answer.plan[0].kind, lines(&answer)), (PlanKind::ExactHit, vec!["1".into()]));
 }
 
 #[tokio::test]

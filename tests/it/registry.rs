@@ -72,7 +72,7 @@ async fn another_partys_view_counts_only_if_it_is_trusted_recorded_and_unaltered
         reader.attach(address, None).await.unwrap();
         let answer = reader.sql(BY_A).await.unwrap();
         assert_eq!(lines(&answer), ["1|2"]);
-        (answer.plan.kind, answer.plan.view.and_then(|view| view.registrar))
+        (answer.plan[0].kind, answer.plan[0].view.as_ref().and_then(|view| view.registrar))
     };
     let from_facts = (PlanKind::FromFacts, None);
 

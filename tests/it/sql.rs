@@ -64,7 +64,7 @@ async fn one_grouping_is_one_cached_view_however_it_is_written() {
     warehouse.rows("SELECT port, value, count(*) FROM sales GROUP BY port, value").await;
     let again =
         warehouse.sql("select COUNT(1) n, value from sales group by 2, Port").await.unwrap();
-    assert_eq!(again.plan.kind, PlanKind::ExactHit);
+    assert_eq!(again.plan[0].kind, PlanKind::ExactHit);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, StringArray};
-use arrow::datatypes::TimestampMicrosecondType;
+use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
@@ -73,7 +73,7 @@ fn form_as_json(body: &[u8]) -> Result<String> {
 }
 
 pub async fn count(State(warehouse): State<Warehouse>) -> Result<String> {
-    Ok(warehouse.facts(&current_table(&warehouse).await?, 0, 0).await?.as_of.facts.to_string())
+    Ok(warehouse.facts(&current_table(&warehouse).await?, 0, 0).await?.as_of[0].facts.to_string())
 }
 
 pub async fn by_id(State(warehouse): State<Warehouse>, Path(id): Path<u64>) -> Result<Json<Value>> {
@@ -101,14 +101,26 @@ async fn exactly(warehouse: &Warehouse, from: u64, to: u64) -> Result<Answer> {
     let count = to.checked_sub(from).ok_or_else(|| {
         Error::invalid(format!("the range starts at {from}, after its end at {to}"))
     })?;
-    let answer = warehouse.facts(&table, from, count).await?;
-    if to > answer.as_of.facts {
-        let (id, facts) = (from.max(to - 1), answer.as_of.facts);
+    let mut answer = warehouse.facts(&table, from, count).await?;
+    // A page goes on past facts that were retracted, but a range does not.
+    let ids =
+        answer.columns[answer.columns.len() - SYSTEM_COLUMNS].values.as_primitive::<Int64Type>();
+    let (within, facts) =
+        (ids.values().partition_point(|&id| id.cast_unsigned() < to), answer.as_of[0].facts);
+    if (count > 0 && within == 0)
+        || (to > facts
+            && within == ids.len()
+            && ids.values().last().is_none_or(|&last| last.cast_unsigned() + 1 < to))
+    {
+        let id = from.max(to.saturating_sub(1));
         return Err(Error::new(
             ErrorKind::NotFound,
-            format!("the id {id} is out of range: the table has {facts} facts, from id 0"),
+            format!(
+                "the id {id} is out of range, or was retracted: the table has {facts} facts, from id 0"
+            ),
         ));
     }
+    answer.columns.iter_mut().for_each(|column| column.values = column.values.slice(0, within));
     Ok(answer)
 }
 

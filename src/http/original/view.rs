@@ -37,7 +37,12 @@ pub async fn by_name(
             "a view in SQL has no answer of this shape; ask for it under /api/tables",
         ));
     };
-    let answer = warehouse.sql(&statement(&template.name, declared)).await.map_err(deployed)?;
+    let operations = match declared.operation {
+        Operation::Average => vec![Operation::Count, Operation::Sum, Operation::Average],
+        other => vec![other],
+    };
+    let answer =
+        warehouse.sql(&declared.sql(&template.name, &operations)).await.map_err(deployed)?;
     let mut body = computing(answer.row_count() as u64, || groups(&answer, declared));
 
     let Timings { chain_ms, cache_ms, merge_ms, total_ms } = answer.timings;
@@ -54,23 +59,10 @@ pub async fn by_name(
         "cacheSaveTime": 0.0,
         "totalTime": seconds(total_ms),
         "allTotal": started.elapsed().as_secs_f64(),
-        "matSteps": steps(&answer.plan, &declared.fields, warehouse.has_cache()),
+        "matSteps": answer.plan.first().map(|plan| steps(plan, &declared.fields, warehouse.has_cache())),
     });
     body.extend(&rest.to_string().as_bytes()[1..]);
     Ok(json_text(body))
-}
-
-fn statement(table: &str, Declared { fields, operation, column }: &Declared) -> String {
-    let quote = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
-    let functions = if *operation == Operation::Average {
-        &["count", "sum", "avg"][..]
-    } else {
-        &[operation.function()]
-    };
-    let argument = column.as_deref().map_or("*".into(), quote);
-    let measures = functions.iter().map(|function| format!("{function}({argument})"));
-    let outputs: Vec<_> = fields.iter().map(|field| quote(field)).chain(measures).collect();
-    format!("SELECT {} FROM {} GROUP BY ALL", outputs.join(", "), quote(table))
 }
 
 /// The start of an object, with a member for each group.

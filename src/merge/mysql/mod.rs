@@ -40,7 +40,7 @@ impl MySqlMerge {
     }
 
     async fn run(&self, cuboid: &Cuboid, input: &RecordBatch) -> sqlx::Result<RecordBatch> {
-        let combines = cuboid.states.iter().map(|state| Some(state.combine()));
+        let combines = cuboid.states.iter().map(|state| Some(state.part.combine()));
         let combines: Vec<_> = cuboid.dimensions.iter().map(|_| None).chain(combines).collect();
         let mut columns = computing(input.num_rows() as u64, || {
             let wire = |(array, combine)| WireColumn::new(array, combine == Some(Combine::Sum));

@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 
 use super::Cuboids;
 use super::compute::Computed;
+use super::deltas::Reader;
 use crate::cube::{self, Answered, Cuboid, Prospects};
 use crate::error::Result;
 use crate::ledger::Snapshot;
@@ -87,16 +88,17 @@ impl Adapter {
             let (recent, stale_sources, needs_follow_up, idle_refreshes) = Default::default();
             History {
                 table: table.clone(),
-                snapshot: *snapshot,
+                snapshot: snapshot.clone(),
                 recent,
                 stale_sources,
                 needs_follow_up,
                 idle_refreshes,
             }
         });
-        let new_facts = snapshot.position.facts.saturating_sub(history.snapshot.position.facts);
+        let new_facts =
+            snapshot.position.changes().saturating_sub(history.snapshot.position.changes());
         let avoidable_cost = plan.cost - cube::cost(plan.delta_cost_factor, new_facts, 0);
-        history.snapshot = *snapshot;
+        history.snapshot = snapshot.clone();
         history.idle_refreshes = RECENT.min(history.idle_refreshes + 1);
         history.recent.truncate(RECENT - 1);
         history.recent.insert(
@@ -161,15 +163,18 @@ impl Adapter {
     async fn follow_up(&self, cuboids: &Cuboids, history: &History) -> Result<()> {
         let History { table, snapshot, .. } = history;
         for source in &history.stale_sources {
-            self.build(cuboids, table, snapshot, source).await?;
+            self.build(cuboids, history, snapshot, source).await?;
         }
         let entries = cuboids.usable(&table.ledger, snapshot).await;
-        let cached: Vec<_> = entries.iter().map(|entry| entry.candidate()).collect();
-        let now =
-            Prospects { facts: snapshot.position.facts, cached: &cached, factor: cuboids.factor() };
+        let cached: Vec<_> = entries.iter().map(|(entry, _)| entry.candidate()).collect();
+        let now = Prospects {
+            facts: snapshot.position.changes(),
+            cached: &cached,
+            factor: cuboids.factor(),
+        };
         let room = cuboids.cache.limits.bytes.min(MAX_VIEW_BYTES);
         let fits = |wide: &Cuboid, rows: u64| {
-            wide.check_width().is_ok() && wide.row_bytes(&table.ledger.columns) * rows <= room
+            wide.check_width().is_ok() && wide.row_bytes() * rows <= room
         };
         let Some(wide) = cube::worth_building(&history.recent, &now, fits) else { return Ok(()) };
         // What these requests cost is now spent, so a view that is soon evicted is not built again and again.
@@ -177,13 +182,13 @@ impl Adapter {
             let served = history.recent.iter_mut().filter(|request| wide.covers(&request.cuboid));
             served.for_each(|request| request.avoidable_cost = 0.0);
         });
-        self.build(cuboids, table, snapshot, &wide).await
+        self.build(cuboids, history, snapshot, &wide).await
     }
 
     async fn refresh_hot(
         &self,
         cuboids: &Cuboids,
-        History { table, recent, idle_refreshes, .. }: &History,
+        history @ History { table, recent, idle_refreshes, .. }: &History,
         is_idle: impl Fn() -> bool,
     ) -> Result<()> {
         let is_hot =
@@ -193,17 +198,17 @@ impl Adapter {
         }
         let snapshot = table.ledger.snapshot().await?;
         let mut stale = cuboids.usable(&table.ledger, &snapshot).await;
-        stale.retain(|view| {
-            let is_behind = view.party.is_none() && view.facts < snapshot.position.facts;
+        stale.retain(|(view, _)| {
+            let is_behind = view.party.is_none() && view.facts < snapshot.position.changes();
             is_behind && view.bytes <= MAX_VIEW_BYTES && is_hot(&view.cuboid)
         });
         // Widest first, so that the others can roll up from it.
-        stale.sort_by_key(|view| std::cmp::Reverse(view.cuboid.dimensions.len()));
-        for view in stale.iter().take(*idle_refreshes).take_while(|_| is_idle()) {
+        stale.sort_by_key(|(view, _)| std::cmp::Reverse(view.cuboid.dimensions.len()));
+        for (view, _) in stale.iter().take(*idle_refreshes).take_while(|_| is_idle()) {
             self.amend(table, |history| {
                 history.idle_refreshes = history.idle_refreshes.saturating_sub(1)
             });
-            self.build(cuboids, table, &snapshot, &view.cuboid).await?;
+            self.build(cuboids, history, &snapshot, &view.cuboid).await?;
         }
         Ok(())
     }
@@ -211,11 +216,18 @@ impl Adapter {
     async fn build(
         &self,
         cuboids: &Cuboids,
-        table: &Table,
+        History { table, recent, .. }: &History,
         snapshot: &Snapshot,
         cuboid: &Cuboid,
     ) -> Result<()> {
-        let computed = cuboids.compute(table, snapshot, cuboid, &mut Timings::default()).await?;
+        let known: Vec<_> = recent.iter().map(|request| &request.cuboid).collect();
+        let Some(cuboid) = &cuboid.with_formulas(&snapshot.definition, &known) else {
+            return Ok(());
+        };
+        // Hash tables take several times what they hold.
+        let max_bytes = cuboids.max_bytes.min(4 * MAX_VIEW_BYTES as usize);
+        let reader = Reader { ledger: &table.ledger, snapshot, cuboid, max_bytes };
+        let computed = cuboids.compute(table, &reader, true, &mut Timings::default()).await?;
         self.facts_read.fetch_add(computed.plan.delta_facts, Ordering::Relaxed);
         Ok(())
     }

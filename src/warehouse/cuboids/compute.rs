@@ -1,6 +1,6 @@
 //! Computes a cuboid at a snapshot, from the cheapest source.
 //!
-//! 1. List the table's cached views that are true of an ancestor of the snapshot's head.
+//! 1. List the table's cached views that are true of its head or of an ancestor.
 //! 2. Let the planner choose among them and the facts; choose again if the chosen one is gone.
 //! 3. Group the deltas, and have the merge engine combine them with the view.
 //! 4. Cache the result.
@@ -10,15 +10,18 @@ use std::time::Instant;
 
 use alloy::primitives::{Address, B256};
 use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::{Cuboids, deltas};
+use super::Cuboids;
+use super::deltas::Reader;
 use crate::cache::Entry;
-use crate::cube::{self, Choice, Cuboid, Sample};
-use crate::error::Result;
-use crate::ledger::{Ledger, Snapshot};
+use crate::cube::{self, Choice, Cuboid, Derivation, Doubts, Grouper, Sample};
+use crate::error::{Error, Result};
+use crate::ledger::{Ledger, Position, Snapshot};
+use crate::runtime::computing;
 use crate::warehouse::answer::{Plan, PlanKind, PlannedView, Timings, millis};
 use crate::warehouse::tables::Table;
 
@@ -38,6 +41,9 @@ pub struct Computed {
     pub source: Option<Arc<Entry>>,
 }
 
+/// A cached view, and the state of the table that it is true of.
+pub type Usable = (Arc<Entry>, Position);
+
 impl Flights {
     fn join(&self, request: (Address, B256, Cuboid)) -> Arc<Flight> {
         let mut in_flight = self.0.lock();
@@ -50,106 +56,184 @@ impl Flights {
 }
 
 impl Cuboids {
+    /// The result is cached if it `is_kept`.
     pub(super) async fn compute(
         &self,
         table: &Table,
-        snapshot: &Snapshot,
-        cuboid: &Cuboid,
+        reader: &Reader<'_>,
+        is_kept: bool,
         timings: &mut Timings,
     ) -> Result<Computed> {
-        let flight =
-            self.in_flight.join((table.ledger.address, snapshot.position.head, cuboid.clone()));
-        let alone = self.compute_alone(&table.ledger, snapshot, cuboid, timings);
+        let flight = self.in_flight.join((
+            table.ledger.address,
+            reader.snapshot.position.head,
+            reader.cuboid.clone(),
+        ));
+        let alone = self.compute_alone(reader, is_kept, timings);
         let mut computed = flight.get_or_try_init(|| alone).await?.clone();
         computed.plan.table.clone_from(&table.name);
         Ok(computed)
     }
 
-    /// The entries that are true of the snapshot's head or of an ancestor.
-    pub(super) async fn usable(&self, ledger: &Ledger, snapshot: &Snapshot) -> Vec<Arc<Entry>> {
-        let mut entries = self.cache.candidates(ledger.address).await;
-        entries.retain(|entry| ledger.facts_at(entry.head, snapshot) == Some(entry.facts));
-        entries
+    /// The entries that are true of the table's present head or of an ancestor.
+    pub async fn usable(&self, ledger: &Ledger, snapshot: &Snapshot) -> Vec<Usable> {
+        let entries = self.cache.candidates(ledger.address).await.into_iter();
+        let placed = entries.filter_map(|entry| {
+            let position = ledger.position_of(entry.head, snapshot)?;
+            (position.changes() == entry.facts).then_some((entry, position))
+        });
+        placed.collect()
+    }
+
+    pub fn choose(
+        &self,
+        wanted: &Cuboid,
+        snapshot: &Snapshot,
+        views: &[Usable],
+        factor: f64,
+    ) -> Choice {
+        let candidates: Vec<_> = views.iter().map(|(entry, _)| entry.candidate()).collect();
+        self.source_policy.choose(wanted, snapshot.position.changes(), &candidates, factor)
     }
 
     async fn compute_alone(
         &self,
-        ledger: &Ledger,
-        snapshot: &Snapshot,
-        cuboid: &Cuboid,
+        reader: &Reader<'_>,
+        is_kept: bool,
         timings: &mut Timings,
     ) -> Result<Computed> {
+        let Reader { ledger, snapshot, cuboid, .. } = *reader;
+        // Under a later definition, the cuboid may have columns that its head knows nothing of.
+        let is_kept = is_kept && snapshot.position.definitions == snapshot.present.definitions;
         let (started, factor) = (Instant::now(), self.factor());
         let (choice, found) = self.source(ledger, snapshot, cuboid, factor).await;
         let cache_time = started.elapsed();
-        timings.cache_ms = millis(cache_time);
-        let cached =
-            found.as_ref().map(|(entry, rows)| entry.cuboid.project(rows, cuboid)).transpose()?;
-        let source = found.map(|(entry, _)| entry);
-        let is_finer =
-            source.as_ref().is_some_and(|view| view.cuboid.dimensions != cuboid.dimensions);
-        let plan = self.describe(source.as_deref(), is_finer, choice, factor);
-        if let (PlanKind::ExactHit, Some(rows)) = (plan.kind, &cached) {
-            return Ok(Computed { rows: rows.clone(), plan, source });
-        }
+        timings.add(Timings { cache_ms: millis(cache_time), ..Timings::default() });
 
-        let (started, position) = (Instant::now(), &snapshot.position);
-        let deltas =
-            deltas::group(ledger, snapshot, position.facts - choice.deltas, cuboid).await?;
-        cube::check_finite(cuboid, &deltas, &ledger.columns)?;
-        let (delta_time, delta_groups) = (started.elapsed(), deltas.num_rows() as u64);
-        let rows = match cached {
-            Some(view) => self.merge.update(cuboid, view, is_finer, deltas).await?,
-            None => self.merge.merge(cuboid, None, deltas).await?,
+        let mut effort = Sample { deltas: choice.deltas, ..Sample::default() };
+        let (rows, kind, source) = match found {
+            None => (self.scan(reader, is_kept, &mut effort).await?, PlanKind::FromFacts, None),
+            Some(((entry, position), rows)) => {
+                let derivation = Derivation::new(cuboid, &entry.cuboid).map_err(Error::internal)?;
+                let kind = match (derivation.is_exact(), choice.deltas) {
+                    (true, 0) => PlanKind::ExactHit,
+                    (true, _) => PlanKind::PlusDeltas,
+                    (false, 0) => PlanKind::RollUp,
+                    (false, _) => PlanKind::RollUpPlusDeltas,
+                };
+                let deriver = derivation.prepare(rows.schema_ref())?;
+                let mut rows = computing(entry.rows, || deriver.apply(&rows))?;
+                if kind != PlanKind::ExactHit {
+                    rows =
+                        self.update(reader, rows, deriver.is_finer, &position, &mut effort).await?;
+                }
+                effort.view_rows = entry.rows;
+                (rows, kind, Some(entry))
+            }
         };
-        cube::check_finite(cuboid, &rows, &ledger.columns)?;
-        let merge_time = started.elapsed() - delta_time;
-        timings.add_chain_time(delta_time);
-        timings.merge_ms = millis(merge_time);
-
-        let (view_rows, row_time) =
-            (source.as_ref().map_or(0, |view| view.rows), cache_time + merge_time);
-        self.estimate.lock().learn(&Sample {
-            deltas: choice.deltas,
-            delta_time,
-            delta_groups,
-            view_rows,
-            row_time,
-        });
-        let entry = Entry::new(
-            ledger.address,
-            &ledger.columns,
-            cuboid.clone(),
-            (position.head, position.facts),
-            &rows,
-        );
-        self.cache.put(entry, rows.clone());
-        self.computed.notify_one();
+        let plan = self.describe(source.as_deref(), kind, choice, factor);
+        if kind != PlanKind::ExactHit {
+            cuboid.check_finite(&rows)?;
+            effort.row_time = started.elapsed() - effort.delta_time;
+            let (chain_ms, merge_ms) =
+                (millis(effort.delta_time), millis(effort.row_time - cache_time));
+            timings.add(Timings { chain_ms, merge_ms, ..Timings::default() });
+            self.estimate.lock().learn(&effort);
+            if is_kept {
+                self.keep(reader, &rows);
+            }
+        }
         Ok(Computed { rows, plan, source })
     }
 
-    fn describe(&self, view: Option<&Entry>, is_finer: bool, choice: Choice, factor: f64) -> Plan {
-        let kind = match (view, is_finer, choice.deltas) {
-            (None, ..) => PlanKind::FromFacts,
-            (_, false, 0) => PlanKind::ExactHit,
-            (_, false, _) => PlanKind::PlusDeltas,
-            (_, true, 0) => PlanKind::RollUp,
-            (_, true, _) => PlanKind::RollUpPlusDeltas,
+    /// Also caches the view with the columns that the dimensions decide, as no later merge can add them.
+    async fn scan(
+        &self,
+        reader: &Reader<'_>,
+        is_kept: bool,
+        effort: &mut Sample,
+    ) -> Result<RecordBatch> {
+        let Reader { ledger, snapshot, cuboid, .. } = *reader;
+        let is_widened = is_kept && self.cache.limits.views > 0;
+        let wider = is_widened
+            .then(|| cuboid.with_dependents(&snapshot.definition, snapshot.position.live()));
+        let wider = wider.filter(|wider| wider != cuboid);
+        let widest = Reader { cuboid: wider.as_ref().unwrap_or(cuboid), ..*reader };
+        let started = Instant::now();
+        let mut rows = widest.group(&ledger.live(snapshot)?, None).await?;
+        widest.cuboid.check_finite(&rows)?;
+        if let Some(wider) = &wider {
+            self.keep(&widest, &rows);
+            let deriver = Derivation::new(cuboid, wider)
+                .map_err(Error::internal)?
+                .prepare(rows.schema_ref())?;
+            rows = computing(rows.num_rows() as u64, || {
+                Grouper::group(cuboid, &deriver.apply(&rows)?, &[])
+            })?;
+        }
+        (effort.delta_time, effort.delta_groups) = (started.elapsed(), rows.num_rows() as u64);
+        self.merge.merge(cuboid, None, rows).await
+    }
+
+    /// `view` has the cuboid's columns, and is true of `position`.
+    async fn update(
+        &self,
+        reader: &Reader<'_>,
+        view: RecordBatch,
+        is_finer: bool,
+        position: &Position,
+        effort: &mut Sample,
+    ) -> Result<RecordBatch> {
+        let Reader { ledger, snapshot, cuboid, .. } = *reader;
+        let started = Instant::now();
+        let (added, removed) = ledger.difference(position, snapshot)?;
+        let mut deltas = reader.group(&added, None).await?;
+        let mut retracted = None;
+        if !removed.is_empty() {
+            let gone = retracted.insert(reader.group(&removed, None).await?);
+            let rows = (deltas.num_rows() + gone.num_rows()) as u64;
+            deltas = computing(rows, || {
+                Grouper::group(cuboid, &deltas, &[cube::negate(cuboid, gone)?])
+            })?;
+        }
+        cuboid.check_finite(&deltas)?;
+        (effort.delta_time, effort.delta_groups) = (started.elapsed(), deltas.num_rows() as u64);
+        let rows = self.merge.update(cuboid, view, is_finer, deltas).await?;
+        let Some(retracted) = retracted else { return Ok(rows) };
+
+        let rows = cube::drop_empty_groups(cuboid, &rows)?;
+        let Some(doubts) =
+            computing(rows.num_rows() as u64, || Doubts::find(cuboid, &rows, &retracted))?
+        else {
+            return Ok(rows);
         };
+        let (started, certain) = (Instant::now(), doubts.keep(cuboid, &rows, false)?);
+        let recomputed = reader.group(&ledger.live(snapshot)?, Some(doubts)).await?;
+        effort.delta_time += started.elapsed();
+        effort.deltas += snapshot.position.live();
+        Ok(concat_batches(certain.schema_ref(), [&certain, &recomputed])?)
+    }
+
+    fn keep(&self, Reader { ledger, snapshot, cuboid, .. }: &Reader<'_>, rows: &RecordBatch) {
+        let state = (snapshot.position.head, snapshot.position.changes());
+        self.cache.put(Entry::new(ledger.address, (*cuboid).clone(), state, rows), rows.clone());
+        self.computed.notify_one();
+    }
+
+    fn describe(&self, view: Option<&Entry>, kind: PlanKind, choice: Choice, factor: f64) -> Plan {
         Plan {
-            table: String::new(),
             source: if view.is_some() { "view" } else { "facts" },
             kind,
             view: view.map(|view| PlannedView {
                 dimensions: view.dimensions.clone(),
+                filter: view.filter.clone(),
                 rows: view.rows,
                 facts: view.facts,
                 registrar: view.party.as_ref().map(|party| party.account),
             }),
-            delta_facts: choice.deltas,
-            delta_cost_factor: factor,
             cost: choice.cost,
             engine: (kind != PlanKind::ExactHit).then(|| self.merge.kind()),
+            ..Plan::of_facts("", choice.deltas, factor)
         }
     }
 
@@ -159,25 +243,23 @@ impl Cuboids {
         snapshot: &Snapshot,
         wanted: &Cuboid,
         factor: f64,
-    ) -> (Choice, Option<(Arc<Entry>, RecordBatch)>) {
+    ) -> (Choice, Option<(Usable, RecordBatch)>) {
         let mut missed: Vec<Arc<Entry>> = Vec::new();
         loop {
             // Listed anew after a miss, since the usual cause is a newer view that took its place.
-            let mut entries = self.usable(ledger, snapshot).await;
-            entries.retain(|entry| {
+            let mut views = self.usable(ledger, snapshot).await;
+            views.retain(|(entry, _)| {
                 !missed.contains(entry)
                     && (entry.party.is_none() || missed.len() < MAX_FOREIGN_MISSES)
             });
-            let candidates: Vec<_> = entries.iter().map(|entry| entry.candidate()).collect();
-            let choice =
-                self.source_policy.choose(wanted, snapshot.position.facts, &candidates, factor);
-            let Some(entry) = choice.view.map(|at| entries.swap_remove(at)) else {
+            let choice = self.choose(wanted, snapshot, &views, factor);
+            let Some((entry, position)) = choice.view.map(|at| views.swap_remove(at)) else {
                 return (choice, None);
             };
             if self.is_vouched_for(ledger, &entry).await
                 && let Some(rows) = self.cache.get(&entry).await
             {
-                return (choice, Some((entry, rows)));
+                return (choice, Some(((entry, position), rows)));
             }
             missed.push(entry);
         }

@@ -9,7 +9,9 @@ use tokio::sync::Notify;
 
 use super::saved::Saved;
 use crate::cube::Cuboid;
+use crate::ledger::Snapshot;
 use crate::warehouse::tables::Table;
+use crate::warehouse::views::view_frequencies;
 
 /// For each table. Past this the rarest is forgotten.
 const MAX_COUNTED: usize = 1000;
@@ -35,10 +37,12 @@ impl Frequencies {
         }
     }
 
-    pub(super) fn count(&self, table: &Table, cuboid: &Cuboid) {
+    pub(super) fn count(&self, table: &Table, snapshot: &Snapshot, cuboid: &Cuboid) {
         let address = table.ledger.address;
         let starting = || {
-            table.view_frequencies().filter_map(|(cuboid, start)| Some((cuboid?, start))).collect()
+            view_frequencies(&snapshot.definition)
+                .filter_map(|(cuboid, start)| Some((cuboid?, start)))
+                .collect()
         };
         self.starting.lock().entry(address).or_insert_with(starting);
         let mut counted = self.counted.lock();
@@ -58,14 +62,14 @@ impl Frequencies {
     }
 
     /// One for each of the table's named views.
-    pub fn of_views(&self, table: &Table) -> Vec<u64> {
+    pub fn of_views(&self, table: &Table, snapshot: &Snapshot) -> Vec<u64> {
         let counted = self.counted.lock();
         let counts = counted.get(&table.ledger.address).map_or(&[][..], Vec::as_slice);
         let frequency = |(cuboid, start): (Option<Cuboid>, u64)| {
             let found = counts.iter().find(|(each, _)| Some(each) == cuboid.as_ref());
             start.saturating_add(found.map_or(0, |(_, count)| *count))
         };
-        table.view_frequencies().map(frequency).collect()
+        view_frequencies(&snapshot.definition).map(frequency).collect()
     }
 
     /// A cuboid may be listed twice, and then its frequencies add up.

@@ -22,6 +22,7 @@ use tokio::task::JoinSet;
 
 use self::adapt::Adapter;
 use self::compute::Flights;
+use self::deltas::Reader;
 use self::frequencies::Frequencies;
 use self::registry::Registry;
 use super::answer::{Plan, Timings};
@@ -49,6 +50,7 @@ pub struct Cuboids {
     source_policy: SourcePolicy,
     eviction_policy: EvictionPolicy,
     fixed_factor: Option<f64>,
+    max_bytes: usize,
     estimate: Mutex<FactorEstimate>,
     latest_request: Mutex<Option<(Address, Cuboid)>>,
     in_flight: Flights,
@@ -74,13 +76,14 @@ impl Cuboids {
                 config.trusted_writers.clone(),
             ),
             merge,
-            frequencies: Frequencies::open(folder.join("frequencies.json")),
+            frequencies: Frequencies::open(folder.join("requests.json")),
             adapter: config.adapts_views().then(Adapter::default),
             registry: registers.then(|| Registry::open(folder.join("registered.json"))),
             ledgers,
             source_policy: config.source_policy,
             eviction_policy: config.eviction_policy,
             fixed_factor: config.fixed_cost_factor(),
+            max_bytes: config.query_limits().memory,
             estimate: Mutex::default(),
             latest_request: Mutex::default(),
             in_flight: Flights::default(),
@@ -120,18 +123,26 @@ impl Cuboids {
         tasks
     }
 
-    /// Answers a request, and counts it.
+    /// Answers a request. Unless it `is_passing`, and so will not come again, it is counted and its
+    /// result is cached.
     pub async fn get(
         &self,
-        table: &Table,
-        snapshot: &Snapshot,
+        (table, snapshot): (&Table, &Snapshot),
         cuboid: &Cuboid,
+        is_passing: bool,
         timings: &mut Timings,
     ) -> Result<(RecordBatch, Plan)> {
-        self.frequencies.count(table, cuboid);
-        *self.latest_request.lock() = Some((table.ledger.address, cuboid.clone()));
-        let computed = self.compute(table, snapshot, cuboid, timings).await?;
-        if let Some(adapter) = &self.adapter {
+        cuboid.check_width()?;
+        if !is_passing {
+            self.frequencies.count(table, snapshot, cuboid);
+            *self.latest_request.lock() = Some((table.ledger.address, cuboid.clone()));
+        }
+        let reader = Reader { ledger: &table.ledger, snapshot, cuboid, max_bytes: self.max_bytes };
+        let computed = self.compute(table, &reader, !is_passing, timings).await?;
+        if let Some(adapter) = &self.adapter
+            && !is_passing
+            && snapshot.position == snapshot.present
+        {
             adapter.note(table, snapshot, cuboid, &computed);
         }
         Ok((computed.rows, computed.plan))

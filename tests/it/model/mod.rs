@@ -147,7 +147,7 @@ fn as_json(rows: &[Row]) -> Value {
 fn check(answer: &Answer, facts: &[Row], fields: &[usize], measures: &[Measure]) {
     let (mut rows, expected) = (answer.text_rows(), naive::group_by(facts, fields, measures));
     rows.sort();
-    assert_eq!((answer.as_of.facts, rows.len()), (facts.len() as u64, expected.len()));
+    assert_eq!((answer.as_of[0].facts, rows.len()), (facts.len() as u64, expected.len()));
     for (row, expected) in rows.iter().zip(&expected) {
         assert_eq!(row[..fields.len()], expected[..fields.len()]);
         for (at, (function, _)) in (fields.len()..).zip(measures) {
@@ -160,10 +160,10 @@ fn check(answer: &Answer, facts: &[Row], fields: &[usize], measures: &[Measure])
             }
         }
     }
-    let view_rows = answer.plan.view.as_ref().map_or(0, |view| view.rows);
+    let view_rows = answer.plan[0].view.as_ref().map_or(0, |view| view.rows);
     assert_eq!(
-        answer.plan.cost,
-        answer.plan.delta_cost_factor * answer.plan.delta_facts as f64 + view_rows as f64
+        answer.plan[0].cost,
+        answer.plan[0].delta_cost_factor * answer.plan[0].delta_facts as f64 + view_rows as f64
     );
 }
 
@@ -201,7 +201,7 @@ async fn run(services: &[&Service], settings: Value, steps: Vec<Step>) -> Vec<Pl
         };
         let answer = answer.unwrap();
         check(&answer, &facts, fields, measures);
-        plans.push(answer.plan.kind);
+        plans.push(answer.plan[0].kind);
     }
     plans
 }

@@ -70,11 +70,13 @@ pub fn parsed(template: &Value) -> Template {
     Template::from_json(template.to_string().as_bytes()).unwrap()
 }
 
-/// Each row as its values joined by `|`, in sorted order.
+/// A row's values joined by `|`.
+pub fn line(row: Vec<Option<String>>) -> String {
+    row.into_iter().map(|cell| cell.unwrap_or("NULL".into())).collect::<Vec<_>>().join("|")
+}
+
+/// Each row's line, in sorted order.
 pub fn lines(answer: &Answer) -> Vec<String> {
-    let line = |row: Vec<Option<String>>| {
-        row.into_iter().map(|cell| cell.unwrap_or("NULL".into())).collect::<Vec<_>>().join("|")
-    };
     let mut lines: Vec<_> = answer.text_rows().into_iter().map(line).collect();
     lines.sort();
     lines

@@ -1,0 +1,200 @@
+//! Parses SQL within limits.
+//!
+//! sqlparser backtracks over some keywords, and recurses without a limit on others, so a few hundred
+//! bytes could otherwise take hours or overflow the stack.
+
+use std::any::TypeId;
+use std::cell::Cell;
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{Expr, Statement, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use crate::error::{Error, Result};
+
+const MAX_TOKENS: usize = 1_000_000;
+/// Of brackets, `CASE` and the like, as the parser counts them.
+const MAX_NESTING: usize = 100;
+/// Of an expression's tree, in which each operator of a chain is a level.
+const MAX_DEPTH: usize = 500;
+const MAX_RELATIONS: usize = 250;
+/// Set operations and array types, which nest without the parser counting.
+const MAX_CHAINED: usize = 500;
+/// How often the parser may start on an expression, for each token.
+const STEPS_PER_TOKEN: usize = 10;
+/// Only the pages that are touched take memory.
+const STACK_BYTES: usize = 512 << 20;
+
+/// Runs work that recurses over a statement's tree.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES / 8 * 7, STACK_BYTES, work)
+}
+
+/// Without spaces and comments.
+pub fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    let tokens = Tokenizer::new(&Sql::default(), sql).tokenize_with_location();
+    let mut tokens = tokens.map_err(|error| syntax_error(error.location, &error.message))?;
+    tokens.retain(|each| !matches!(each.token, Token::Whitespace(_)));
+    Ok(tokens)
+}
+
+pub fn parse(tokens: Vec<TokenWithSpan>) -> Result<Vec<Statement>> {
+    let is_chained = |pair: &&[TokenWithSpan]| match (&pair[0].token, &pair[1].token) {
+        (Token::Word(word), next) => match word.keyword {
+            Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::MINUS => true,
+            Keyword::ARRAY | Keyword::STRUCT => *next == Token::Lt,
+            _ => false,
+        },
+        (token, next) => (token, next) == (&Token::RBracket, &Token::LBracket),
+    };
+    if tokens.len() > MAX_TOKENS {
+        return Err(past_limit(format!("has more than {MAX_TOKENS} tokens")));
+    }
+    if tokens.windows(2).filter(is_chained).count() > MAX_CHAINED {
+        return Err(past_limit(format!(
+            "has more than {MAX_CHAINED} set operations or array types"
+        )));
+    }
+    let end = tokens.last().map_or(Location::new(1, 1), |last| last.span.end);
+    let dialect = Sql { steps_left: Cell::new(10_000 + STEPS_PER_TOKEN * tokens.len()) };
+    with_deep_stack(|| {
+        let mut parser = Parser::new(&dialect)
+            .with_recursion_limit(MAX_NESTING)
+            .with_tokens_with_locations(tokens);
+        let statements = parser.parse_statements().map_err(|error| match error {
+            ParserError::ParserError(message) | ParserError::TokenizerError(message)
+                if dialect.steps_left.get() > 0 =>
+            {
+                let (message, place) = placed(&message).unwrap_or((&message, end));
+                syntax_error(place, message)
+            }
+            _ => too_deep(),
+        })?;
+        match statements.visit(&mut Size::default()) {
+            ControlFlow::Break(error) => Err(error),
+            ControlFlow::Continue(()) => Ok(statements),
+        }
+    })
+}
+
+/// Splits the place off the end of one of the parser's messages.
+fn placed(message: &str) -> Option<(&str, Location)> {
+    let (message, place) = message.rsplit_once(" at Line: ")?;
+    let (line, column) = place.split_once(", Column: ")?;
+    Some((message, Location::new(line.parse().ok()?, column.parse().ok()?)))
+}
+
+fn syntax_error(Location { line, column }: Location, message: &str) -> Error {
+    let message: String = message.chars().take(300).collect();
+    Error::invalid(format!("syntax error at line {line}, column {column}: {message}"))
+}
+
+fn past_limit(what: String) -> Error {
+    Error::too_large(format!("the statement {what}"))
+}
+
+fn too_deep() -> Error {
+    past_limit(format!(
+        "is nested more than {MAX_NESTING} deep, or so deep that it cannot be parsed quickly"
+    ))
+}
+
+#[derive(Default)]
+struct Size {
+    depth: usize,
+    relations: usize,
+}
+
+impl Visitor for Size {
+    type Break = Error;
+
+    fn pre_visit_table_factor(&mut self, _: &TableFactor) -> ControlFlow<Error> {
+        self.relations += 1;
+        if self.relations > MAX_RELATIONS {
+            return ControlFlow::Break(past_limit(format!(
+                "reads more than {MAX_RELATIONS} tables and subqueries"
+            )));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return ControlFlow::Break(past_limit(format!(
+                "chains more than {MAX_DEPTH} operators"
+            )));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+}
+
+/// The generic dialect, less the clauses that DataFusion would ignore, and counting its steps.
+#[derive(Debug, Default)]
+struct Sql {
+    steps_left: Cell<usize>,
+}
+
+macro_rules! supported {
+    ($($feature:ident),* $(,)?) => {$(
+        fn $feature(&self) -> bool {
+            true
+        }
+    )*};
+}
+
+impl Dialect for Sql {
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<GenericDialect>()
+    }
+
+    fn is_identifier_start(&self, letter: char) -> bool {
+        letter.is_alphabetic() || letter == '_'
+    }
+
+    fn is_identifier_part(&self, letter: char) -> bool {
+        letter.is_alphanumeric() || letter == '_' || letter == '$'
+    }
+
+    /// This is the only error that the parser does not backtrack from.
+    fn parse_prefix(&self, _: &mut Parser<'_>) -> Option<Result<Expr, ParserError>> {
+        let has_room = stacker::remaining_stack().is_none_or(|bytes| bytes > STACK_BYTES / 4 * 3);
+        self.steps_left.set(if has_room { self.steps_left.get().saturating_sub(1) } else { 0 });
+        (self.steps_left.get() == 0).then_some(Err(ParserError::RecursionLimitExceeded))
+    }
+
+    supported!(
+        allow_extract_custom,
+        allow_extract_single_quotes,
+        supports_array_typedef_with_brackets,
+        supports_bitwise_shift_operators,
+        supports_comma_separated_trim,
+        supports_dictionary_syntax,
+        supports_filter_during_aggregation,
+        supports_from_first_select,
+        supports_group_by_expr,
+        supports_left_associative_joins_without_parens,
+        supports_limit_comma,
+        supports_nested_comments,
+        supports_parens_around_table_factor,
+        supports_pipe_operator,
+        supports_projection_trailing_commas,
+        supports_select_wildcard_except,
+        supports_select_wildcard_exclude,
+        supports_select_wildcard_replace,
+        supports_string_escape_constant,
+        supports_struct_literal,
+        supports_unicode_string_literal,
+        supports_values_as_table_factor,
+        supports_window_clause_named_window_reference,
+        supports_window_function_null_treatment_arg,
+    );
+}

@@ -1,0 +1,133 @@
+//! A query to a plan whose leaves are facts and cuboids.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{ParamValues, ScalarValue};
+use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
+
+use super::context::logical_plan;
+use super::execute::Operators;
+use super::rewrite::Rewriter;
+use super::session::SESSION;
+use super::{Leaf, Param, Query, Scope, Source, TableShape};
+use crate::error::{Error, Result};
+use crate::schema::Type;
+use crate::schema::syntax::with_deep_stack;
+
+/// A `WITH` or a view that is read twice counts twice, so a short statement can have a huge plan.
+const MAX_OPERATORS: usize = 5000;
+
+/// Which aggregates are served from cuboids.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rewrites {
+    All,
+    /// Those that only group by columns, which a cuboid does fastest even if it is not cached.
+    Plain,
+    None,
+}
+
+pub struct Planned {
+    pub headings: Vec<(String, Type)>,
+    /// Cuboids first.
+    pub leaves: Vec<Leaf>,
+    /// Why each aggregate that runs on the facts does.
+    pub refusals: Vec<String>,
+    /// Whether the time of planning is part of it.
+    pub reads_clock: bool,
+    /// Whether a cuboid is computed from facts that the query itself might never get to, or has more
+    /// groups than the query. It may then fail where the query would not.
+    pub is_eager: bool,
+    pub is_ordered: bool,
+    pub(super) operators: Operators,
+}
+
+impl Planned {
+    pub fn new(
+        query: &Query,
+        params: &[Param],
+        scope: &Scope,
+        tables: &[TableShape],
+        rewrites: Rewrites,
+    ) -> Result<Self> {
+        with_deep_stack(|| {
+            let (plan, headings) = logical_plan(query, Some(params), scope, tables)?;
+            let reads_clock = survey(&plan)?;
+            let mut state = SESSION.serial.clone();
+            state.mark_start_execution();
+            let plan =
+                SESSION.analyzer.execute_and_check(plan, state.config_options(), |_, _| {})?;
+            let headings = headings.with_types(&plan, tables);
+            let plan = SESSION.early.optimize(plan, &state, |_, _| {})?;
+            let mut rewriter = Rewriter::new(tables, rewrites);
+            let plan = SESSION.late.optimize(rewriter.rewrite(plan)?, &state, |_, _| {})?;
+            Ok(Self {
+                headings,
+                leaves: leaves(&plan)?,
+                refusals: rewriter.refusals,
+                reads_clock,
+                is_eager: rewriter.is_eager,
+                is_ordered: query.is_ordered(),
+                operators: Operators::new(Arc::new(plan)),
+            })
+        })
+    }
+}
+
+/// For a query whose parameters have no values yet: the type of each of the `count`, where it shows,
+/// and the answer's headings.
+pub fn param_types(
+    query: &Query,
+    count: usize,
+    scope: &Scope,
+    tables: &[TableShape],
+) -> Result<(Vec<Option<Type>>, Vec<(String, Type)>)> {
+    with_deep_stack(|| {
+        let (plan, headings) = logical_plan(query, None, scope, tables)?;
+        survey(&plan)?;
+        let mut inferred = plan.get_parameter_types()?;
+        let types: Vec<_> =
+            (1..=count).map(|number| inferred.remove(&format!("${number}")).flatten()).collect();
+        let nulls =
+            types.iter().map(|ty| ty.as_ref().map_or(Ok(ScalarValue::Null), ScalarValue::try_from));
+        let plan =
+            plan.with_param_values(ParamValues::from(nulls.collect::<Result<Vec<_>, _>>()?))?;
+        let plan =
+            SESSION.analyzer.execute_and_check(plan, SESSION.serial.config_options(), |_, _| {})?;
+        Ok((
+            types.iter().map(|ty| Type::of(ty.as_ref()?)).collect(),
+            headings.with_types(&plan, tables),
+        ))
+    })
+}
+
+/// Checks the plan's size, and returns whether it reads the clock.
+fn survey(plan: &LogicalPlan) -> Result<bool> {
+    let (mut operators, mut reads_clock) = (0, false);
+    plan.apply_with_subqueries(|node| {
+        operators += 1;
+        if operators > MAX_OPERATORS {
+            return Err(Error::too_large(format!("the statement's plan has more than {MAX_OPERATORS} steps")).into());
+        }
+        // A series may have been given bounds from the clock.
+        reads_clock |= matches!(node, LogicalPlan::TableScan(scan) if Leaf::behind(scan).is_none());
+        node.apply_expressions(|expr| {
+            reads_clock |= expr.exists(|part| Ok(matches!(part, Expr::ScalarFunction(call) if call.func.signature().volatility == Volatility::Stable)))?;
+            Ok(TreeNodeRecursion::Continue)
+        })
+    })?;
+    Ok(reads_clock)
+}
+
+pub(super) fn leaves(plan: &LogicalPlan) -> Result<Vec<Leaf>> {
+    let mut leaves = Vec::<Leaf>::new();
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            leaves
+                .extend(Leaf::behind(scan).filter(|leaf| !leaves.iter().any(|each| each.is(leaf))));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    leaves.sort_by_key(|leaf| matches!(*leaf.source, Source::Facts(_)));
+    Ok(leaves)
+}

@@ -1,0 +1,404 @@
+//! Respells a query so that DataFusion's planner reads it as it is meant, and refuses the clauses
+//! that it would ignore.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    self, CastKind, ExcludeSelectItem, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArgumentList, FunctionArguments, Ident, LimitClause, ObjectName, Select, SelectItem,
+    SelectItemQualifiedWildcardKind, SetExpr, TableFactor, Value, VisitMut, VisitorMut,
+    WildcardAdditionalOptions, visit_expressions,
+};
+use foldhash::HashSet;
+
+use super::exact::{Tag, number_type};
+use super::headings::Headings;
+use super::query::key_of;
+use super::{Param, Query, Relation, Scope, TableShape, unsupported};
+use crate::error::{Error, Result, quoted};
+use crate::schema::{Operation, SYSTEM_COLUMNS, Type, fold_case};
+
+/// With a number after it, this names the function that reads that number exactly.
+pub const NUMBER: &str = "number ";
+
+/// Which of them a query names.
+#[derive(Clone, Copy, Default)]
+pub struct SystemColumns([bool; SYSTEM_COLUMNS.len()]);
+
+struct Respeller<'a> {
+    query: &'a Query,
+    params: Option<&'a [Param]>,
+    scope: &'a Scope,
+    system: SystemColumns,
+    headings: Headings,
+    /// The names of the tables' columns.
+    columns: HashSet<String>,
+    /// The names that `WITH` has given so far.
+    shadowed: HashSet<String>,
+}
+
+pub fn for_datafusion(
+    query: &Query,
+    params: Option<&[Param]>,
+    scope: &Scope,
+    tables: &[TableShape],
+) -> Result<(ast::Query, Headings, SystemColumns)> {
+    let columns = tables.iter().rev().flat_map(|table| &table.definition.columns);
+    let headings =
+        Headings(columns.map(|column| (fold_case(&column.name), column.name.clone())).collect());
+    let system = SystemColumns::named_in(&query.ast);
+    let columns = headings.0.keys().cloned().collect();
+    let mut respeller =
+        Respeller { query, params, scope, system, headings, columns, shadowed: HashSet::default() };
+    let mut ast = ast::Query::clone(&query.ast);
+    match ast.visit(&mut respeller) {
+        ControlFlow::Break(error) => Err(error),
+        ControlFlow::Continue(()) => Ok((ast, respeller.headings, system)),
+    }
+}
+
+/// The types that DataFusion does not have.
+pub fn own_type(name: &str) -> Option<Type> {
+    [Type::Uint256, Type::Int256, Type::Int320, Type::Address, Type::Bytes]
+        .into_iter()
+        .find(|ty| ty.to_string() == name)
+}
+
+impl SystemColumns {
+    fn named_in(query: &ast::Query) -> Self {
+        let mut named = Self::default();
+        _ = visit_expressions(query, |expr| {
+            let at = column_name(expr)
+                .and_then(|name| SYSTEM_COLUMNS.iter().position(|(each, _)| *each == name.value));
+            at.into_iter().for_each(|at| named.0[at] = true);
+            ControlFlow::<()>::Continue(())
+        });
+        named
+    }
+
+    pub fn positions(self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(move |&at| self.0[at])
+    }
+}
+
+impl VisitorMut for Respeller<'_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<Error> {
+        let named = query.with.iter().flat_map(|with| &with.cte_tables);
+        self.shadowed.extend(named.map(|table| table.alias.name.value.clone()));
+        flow(respell_query(query))
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        if select.into.is_some() || select.prewhere.is_some() || !select.connect_by.is_empty() {
+            return ControlFlow::Break(unsupported("SELECT with INTO, PREWHERE or CONNECT BY"));
+        }
+        self.name_columns(select);
+        flow(self.hide_system_columns(select))
+    }
+
+    fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Error> {
+        match relation {
+            TableFactor::Table { sample: Some(_), .. }
+            | TableFactor::Derived { sample: Some(_), .. } => {
+                ControlFlow::Break(unsupported("TABLESAMPLE"))
+            }
+            TableFactor::Table { partitions, with_hints, with_ordinality, .. }
+                if !partitions.is_empty() || !with_hints.is_empty() || *with_ordinality =>
+            {
+                ControlFlow::Break(unsupported("PARTITION or WITH after a table's name"))
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        if let (Expr::Value(literal), Some(params)) = (&mut *expr, self.params)
+            && let Value::Placeholder(name) = &literal.value
+        {
+            match Param::bound_to(name, params) {
+                Ok(value) => literal.value = value,
+                Err(error) => return ControlFlow::Break(error),
+            }
+        }
+        *expr = respelled(std::mem::replace(expr, Expr::value(Value::Null)));
+        ControlFlow::Continue(())
+    }
+}
+
+impl Respeller<'_> {
+    /// Gives each column a name of its own, as DataFusion needs, and notes what to call it.
+    fn name_columns(&mut self, select: &mut Select) {
+        let has_wildcard = select.projection.iter().any(|item| {
+            matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
+        });
+        let mut taken = HashSet::default();
+        for item in &mut select.projection {
+            let (expr, name) = match &*item {
+                SelectItem::UnnamedExpr(expr) => (expr, column_name(expr)),
+                SelectItem::ExprWithAlias { expr, alias } => (expr, Some(alias)),
+                _ => continue,
+            };
+            let is_alias = matches!(item, SelectItem::ExprWithAlias { .. });
+            let heading = match name {
+                Some(alias) if is_alias => {
+                    self.query.spellings.get(&alias.span.start).unwrap_or(&alias.value).clone()
+                }
+                Some(column) => self.headings.of(&column.value),
+                None => self.heading(expr),
+            };
+            let is_free = |name: &&Ident| {
+                let is_system = SYSTEM_COLUMNS.iter().any(|(each, _)| *each == name.value);
+                let is_in_wildcard =
+                    has_wildcard && !is_system && (!is_alias || self.columns.contains(&name.value));
+                taken.insert(name.value.clone()) && !is_in_wildcard
+            };
+            match name.filter(is_free) {
+                Some(name) => _ = self.headings.0.insert(name.value.clone(), heading),
+                None => {
+                    let alias = Ident::with_quote('"', format!("#{}", self.headings.0.len()));
+                    self.headings.0.insert(alias.value.clone(), heading);
+                    *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+                }
+            }
+        }
+    }
+
+    /// As in a named view for a plain aggregate, and otherwise the expression itself.
+    fn heading(&self, expr: &Expr) -> String {
+        if let Expr::Function(Function {
+            name,
+            args: FunctionArguments::List(list),
+            filter: None,
+            over: None,
+            ..
+        }) = expr
+            && let Some(operation) = Operation::from_function(&name.to_string())
+            && let ([FunctionArg::Unnamed(argument)], None) =
+                (&list.args[..], list.duplicate_treatment)
+        {
+            match argument {
+                FunctionArgExpr::Expr(value) if let Some(column) = column_name(value) => {
+                    return operation.heading(Some(&self.headings.of(&column.value)));
+                }
+                FunctionArgExpr::Wildcard | FunctionArgExpr::Expr(Expr::Value(_)) => {
+                    return operation.heading(None);
+                }
+                _ => {}
+            }
+        }
+        expr.to_string()
+    }
+
+    /// Tells each `*` over a table to leave out the system columns that the query names elsewhere.
+    fn hide_system_columns(&self, select: &mut Select) -> Result<()> {
+        if self.system.positions().next().is_none() {
+            return Ok(());
+        }
+        let mut relations = Vec::new();
+        select.from.iter().for_each(|from| self.list_relations(from, &mut relations));
+        let hiding = |mut options: WildcardAdditionalOptions, is_table: bool| {
+            let mut hidden = match options.opt_exclude.take() {
+                Some(ExcludeSelectItem::Single(name)) => vec![name],
+                Some(ExcludeSelectItem::Multiple(names)) => names,
+                None => Vec::new(),
+            };
+            let system = self.system.positions().filter(|_| is_table);
+            hidden.extend(system.map(|at| ObjectName::from(Ident::new(SYSTEM_COLUMNS[at].0))));
+            options.opt_exclude =
+                (!hidden.is_empty()).then_some(ExcludeSelectItem::Multiple(hidden));
+            options
+        };
+        for item in std::mem::take(&mut select.projection) {
+            match (item, &relations[..]) {
+                (SelectItem::Wildcard(options), [(_, is_table)]) => {
+                    select.projection.push(SelectItem::Wildcard(hiding(options, *is_table)))
+                }
+                (SelectItem::Wildcard(options), _)
+                    if relations.iter().any(|(_, is_table)| *is_table) =>
+                {
+                    let is_plain =
+                        options.to_string().is_empty() && !select.from.iter().any(merges_columns);
+                    for (name, is_table) in &relations {
+                        let name = name.clone().filter(|_| is_plain).ok_or_else(|| {
+                            Error::invalid("beside a system column, * over this join is ambiguous; write table.* or name the columns")
+                        })?;
+                        let name = SelectItemQualifiedWildcardKind::ObjectName(name.into());
+                        select.projection.push(SelectItem::QualifiedWildcard(
+                            name,
+                            hiding(options.clone(), *is_table),
+                        ));
+                    }
+                }
+                (
+                    SelectItem::QualifiedWildcard(
+                        SelectItemQualifiedWildcardKind::ObjectName(name),
+                        options,
+                    ),
+                    _,
+                ) => {
+                    let is_named = |(each, is_table): &(Option<Ident>, bool)| {
+                        *is_table && each.as_ref().is_some_and(|each| each.value == key_of(&name))
+                    };
+                    let options = hiding(options, relations.iter().any(is_named));
+                    select.projection.push(SelectItem::QualifiedWildcard(
+                        SelectItemQualifiedWildcardKind::ObjectName(name),
+                        options,
+                    ));
+                }
+                (item, _) => select.projection.push(item),
+            }
+        }
+        Ok(())
+    }
+
+    /// What each relation is called, and whether it is a table of facts.
+    fn list_relations(
+        &self,
+        from: &ast::TableWithJoins,
+        relations: &mut Vec<(Option<Ident>, bool)>,
+    ) {
+        for relation in
+            [&from.relation].into_iter().chain(from.joins.iter().map(|join| &join.relation))
+        {
+            match relation {
+                TableFactor::Table { name, alias, args, .. } => {
+                    let key = key_of(name);
+                    let is_table = args.is_none()
+                        && matches!(self.scope.get(&key), Some(Relation::Table(_)))
+                        && !self.shadowed.contains(&key);
+                    let own = name.0.last().and_then(|part| part.as_ident());
+                    relations
+                        .push((alias.as_ref().map(|alias| &alias.name).or(own).cloned(), is_table));
+                }
+                TableFactor::NestedJoin { table_with_joins, alias: None } => {
+                    self.list_relations(table_with_joins, relations)
+                }
+                TableFactor::Derived { alias, .. } => {
+                    relations.push((alias.as_ref().map(|alias| alias.name.clone()), false))
+                }
+                _ => relations.push((None, false)),
+            }
+        }
+    }
+}
+
+fn merges_columns(from: &ast::TableWithJoins) -> bool {
+    from.joins
+        .iter()
+        .any(|join| ["USING(", "NATURAL "].iter().any(|word| join.to_string().contains(word)))
+}
+
+fn respell_query(query: &mut ast::Query) -> Result<()> {
+    if let SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) =
+        *query.body
+    {
+        return Err(unsupported("a write inside or after WITH"));
+    }
+    if let Some(clause) = query
+        .for_clause
+        .as_ref()
+        .map(ToString::to_string)
+        .or(query.locks.first().map(ToString::to_string))
+    {
+        return Err(unsupported(quoted(&clause)));
+    }
+    if let Some(fetch) = query.fetch.take_if(|fetch| !fetch.with_ties && !fetch.percent) {
+        let offset = match query.limit_clause.take() {
+            None => None,
+            Some(LimitClause::LimitOffset { limit: None, offset, .. }) => offset,
+            Some(_) => return Err(Error::invalid("give LIMIT or FETCH, not both")),
+        };
+        let limit = fetch.quantity.unwrap_or(Expr::value(Value::Number("1".into(), false)));
+        query.limit_clause =
+            Some(LimitClause::LimitOffset { limit: Some(limit), offset, limit_by: Vec::new() });
+    }
+    Ok(())
+}
+
+fn respelled(expr: Expr) -> Expr {
+    let is_of_literal =
+        matches!(&expr, Expr::Cast { expr, .. } if matches!(**expr, Expr::Value(_)));
+    match expr {
+        Expr::Value(ref literal)
+            if let Value::Number(digits, _) = &literal.value
+                && is_misread(digits) =>
+        {
+            call(
+                format!("{NUMBER}{digits}"),
+                Expr::value(Value::SingleQuotedString(digits.clone())),
+            )
+        }
+        Expr::Cast { kind, expr, data_type, .. }
+            if let Some(to) = own_type(&fold_case(&data_type.to_string())) =>
+        {
+            let is_lenient = matches!(kind, CastKind::TryCast | CastKind::SafeCast);
+            call(format!("{}to_{to}", if is_lenient { "try_" } else { "" }), *expr)
+        }
+        Expr::Cast { ref data_type, ref kind, .. } if !is_of_literal => {
+            call(format!("{}{data_type} {kind:?}", Tag::PREFIX), expr)
+        }
+        Expr::AtTimeZone { ref time_zone, .. } => call(format!("{}{time_zone}", Tag::PREFIX), expr),
+        // PostgreSQL's date_trunc(unit, time, zone).
+        Expr::Function(mut function) if function.name.to_string() == "date_trunc" => {
+            if let FunctionArguments::List(list) = &mut function.args
+                && let [
+                    _,
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(time)),
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(zone)),
+                ] = &mut list.args[..]
+            {
+                *time = respelled(Expr::AtTimeZone {
+                    timestamp: time.clone().into(),
+                    time_zone: zone.clone().into(),
+                });
+                list.args.pop();
+            }
+            Expr::Function(function)
+        }
+        other => other,
+    }
+}
+
+/// Whether DataFusion would take a number for another type than ours, or refuse it.
+fn is_misread(digits: &str) -> bool {
+    match number_type(digits) {
+        None | Some(Type::BigInt) => false,
+        Some(Type::Decimal { precision, scale }) => {
+            digits.contains(['e', 'E']) || (precision, scale) == (38, 0)
+        }
+        Some(_) => true,
+    }
+}
+
+fn call(name: String, argument: Expr) -> Expr {
+    let args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))];
+    Expr::Function(Function {
+        name: Ident::with_quote('"', name).into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList {
+            duplicate_treatment: None,
+            args,
+            clauses: Vec::new(),
+        }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+fn column_name(expr: &Expr) -> Option<&Ident> {
+    match expr {
+        Expr::Identifier(name) => Some(name),
+        Expr::CompoundIdentifier(parts) => parts.last(),
+        Expr::Nested(inner) => column_name(inner),
+        _ => None,
+    }
+}
+
+fn flow(outcome: Result<()>) -> ControlFlow<Error> {
+    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+}
