@@ -8,6 +8,7 @@
 //!
 //! Nothing here reads a table: the warehouse says what the names stand for, and feeds the leaves.
 
+mod bounded;
 mod context;
 mod ddl;
 mod dml;

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{
     self, CastKind, ExcludeSelectItem, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArgumentList, FunctionArguments, Ident, LimitClause, ObjectName, Select, SelectItem,
-    SelectItemQualifiedWildcardKind, SetExpr, TableFactor, Value, VisitMut, VisitorMut,
-    WildcardAdditionalOptions, visit_expressions,
+    SelectItemQualifiedWildcardKind, SetExpr, TableFactor, UnaryOperator, Value, VisitMut,
+    VisitorMut, WildcardAdditionalOptions, visit_expressions,
 };
 use foldhash::HashSet;
 
@@ -338,6 +338,11 @@ fn respelled(expr: Expr) -> Expr {
         }
         Expr::Cast { ref data_type, ref kind, .. } if !is_of_literal => {
             call(format!("{}{data_type} {kind:?}", Tag::PREFIX), expr)
+        }
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr }
+            if !matches!(*expr, Expr::Value(_) | Expr::Interval(_)) =>
+        {
+            call(Tag::NEGATIVE.into(), *expr)
         }
         Expr::AtTimeZone { ref time_zone, .. } => call(format!("{}{time_zone}", Tag::PREFIX), expr),
         // PostgreSQL's date_trunc(unit, time, zone).

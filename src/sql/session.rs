@@ -16,6 +16,7 @@ use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
 use datafusion::optimizer::{Analyzer, ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 
+use super::bounded::Bounded;
 use super::exact::{self, Deferred, Exact};
 use super::set_operations::NumberCopies;
 
@@ -59,7 +60,7 @@ impl Session {
         let functions = serial
             .scalar_functions()
             .iter()
-            .map(|(name, each)| (name.clone(), Deferred::wrap(each)));
+            .map(|(name, each)| (name.clone(), Bounded::wrap(Deferred::wrap(each))));
         let mut aggregates: HashMap<_, _> = serial
             .aggregate_functions()
             .iter()

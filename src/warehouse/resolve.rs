@@ -59,13 +59,13 @@ impl<'a> Resolver<'a> {
     /// The view's query and its scope. `own` is the place of its table.
     pub async fn view(&mut self, view: &View, own: usize) -> Result<(Query, Scope)> {
         let (query, own_name) = views::query_of(view, &self.shapes[own].definition.template)?;
-        let mut scope = Scope::default();
-        for name in query.relations()? {
+        let (mut scope, names) = (Scope::default(), query.relations()?);
+        if !names.contains(&own_name) {
+            return Err(Error::invalid("a view must select from its own table"));
+        }
+        for name in names {
             let place = if name == own_name { own } else { self.table(&name).await? };
             scope.insert(name, Relation::Table(place));
-        }
-        if !scope.contains_key(&own_name) {
-            return Err(Error::invalid("a view must select from its own table"));
         }
         Ok((query, scope))
     }

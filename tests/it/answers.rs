@@ -120,9 +120,8 @@ async fn no_digit_is_lost(warehouse: &Fixture) {
     expect(warehouse, sql, PlanKind::FromFacts, &[&format!("9007199254740993|{forty}|0.1")]).await;
     warehouse.load("digits", Format::Json, r#"{"n": 9007199254740992, "d": 0.2}"#).await.unwrap();
     expect(warehouse, sql, PlanKind::PlusDeltas, &[&format!("9007199254740993|{forty}|0.3")]).await;
-    // Literals are not supported, and must not be rounded to something that is.
-    let literal = warehouse.sql(&format!("SELECT {forty} FROM digits")).await;
-    assert_mentions(literal.unwrap_err(), &["not supported"]);
+    let literal = format!("SELECT count(*) FROM digits WHERE w = {forty} AND w - 1 < {forty}");
+    assert_eq!(warehouse.rows(&literal).await, ["1"]);
 }
 
 async fn names_and_values_stay_text(warehouse: &Fixture) {

@@ -288,3 +288,53 @@ async fn commits_that_break_the_rules_are_skipped_and_reported() {
         &["primary key"],
     );
 }
+
+/// Retracts one fact, as `docs/formats.md` says.
+fn retraction(id: i64) -> Vec<u8> {
+    let sequence = |value: i64| [&[0, 0][..], &value.to_le_bytes()].concat();
+    [&[3, 0, 0, 0, 0, 0, 24, 1, 0, 0, 0][..], &sequence(id), &sequence(1)].concat()
+}
+
+#[tokio::test]
+async fn only_a_facts_writer_or_the_owner_retracts_it_and_only_the_owner_redefines() {
+    let anvil = Service::start("anvil", &[]);
+    let warehouse = Fixture::on(&[&anvil], json!({})).await;
+    let address = warehouse.create("t", &["n:bigint!"]).await;
+    let (owner, other) = (ledger(&anvil, address, 0).await, ledger(&anvil, address, 1).await);
+    let other_account = other.client().default_sender().unwrap();
+    send(&owner, "setWriter", (other_account, true)).await.unwrap();
+    warehouse.csv("t", "n\n1").await;
+    append(&other, 0, &abi_chunk(&[2, 4, 8])).await.unwrap();
+    assert_eq!(warehouse.rows("SELECT sum(n) FROM t").await, ["15"]);
+
+    let definition = |columns| template("t", columns).to_string().into_bytes();
+    append(&other, 0, &[retraction(1), abi_chunk(&[2, 16])].concat()).await.unwrap();
+    let broken = [
+        (&other, 0, retraction(0), "another writer's"),
+        (&other, 0, retraction(1), "second time"),
+        (&other, 0, retraction(99), "do not exist"),
+        (&other, 0, [abi_chunk(&[32]), retraction(2)].concat(), "after facts"),
+        (&other, 0, [retraction(2), abi_chunk(&[8])].concat(), "primary key"),
+        (&other, 1, definition(&["n:bigint!", "m:int"]), "only the owner"),
+        (&owner, 1, definition(&["n:text!"]), "a column's values"),
+    ];
+    for (writer, kind, content, reason) in broken {
+        append(writer, kind, &content).await.unwrap();
+        assert_mentions(
+            &warehouse.table("t").await.unwrap().skipped_commits.last().unwrap().reason,
+            &[reason],
+        );
+    }
+    assert_eq!(warehouse.rows("SELECT sum(n) FROM t").await, ["31"]);
+
+    // A writer that knows nothing of a new column goes on as before.
+    warehouse.rows("ALTER TABLE t ADD COLUMN note text").await;
+    append(&other, 0, &abi_chunk(&[64])).await.unwrap();
+    warehouse.rows("UPDATE t SET note = 'by the owner' WHERE n = 4").await;
+    send(&owner, "setOwner", other_account).await.unwrap();
+    for sql in ["DELETE FROM t WHERE n = 8", "ALTER TABLE t ADD COLUMN more int"] {
+        assert_eq!(warehouse.sql(sql).await.unwrap_err().kind, ErrorKind::Forbidden);
+    }
+    warehouse.rows("DELETE FROM t WHERE n = 1").await;
+    assert_eq!(warehouse.rows("SELECT sum(n), count(note) FROM t").await, ["94|1"]);
+}

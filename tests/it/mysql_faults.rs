@@ -102,11 +102,11 @@ async fn the_roll_up_and_merge_run_as_sql_unless_configured_not_to() {
 async fn the_widest_view_merges_and_a_wider_one_is_refused() {
     let mysql = Service::start("mariadb", &[]);
     let warehouse = Fixture::on(&[&mysql], json!({})).await;
-    let columns: Vec<_> = (0..500).map(|at| format!("c{at}:uint256")).collect();
+    let columns: Vec<_> = (0..334).map(|at| format!("c{at}:uint256")).collect();
     warehouse.create("t", &Vec::from_iter(columns.iter().map(String::as_str))).await;
-    warehouse.csv("t", "c499\n7").await;
-    let sums = Vec::from_iter((0..500).map(|at| format!("sum(c{at})"))).join(",");
-    assert!(warehouse.rows(&format!("SELECT {sums} FROM t")).await[0].ends_with("NULL|7"));
-    let error = warehouse.sql(&format!("SELECT {sums}, count(*) FROM t")).await.unwrap_err();
+    warehouse.csv("t", "c332\n7").await;
+    let sums = Vec::from_iter((0..333).map(|at| format!("sum(c{at})"))).join(",");
+    assert!(warehouse.rows(&format!("SELECT min(c0), {sums} FROM t")).await[0].ends_with("NULL|7"));
+    let error = warehouse.sql(&format!("SELECT {sums}, sum(c333) FROM t")).await.unwrap_err();
     assert_eq!(error.kind, ErrorKind::TooLarge);
 }

@@ -208,7 +208,12 @@ fn negated(value: Expr) -> Expr {
 fn exact_call(mut call: ScalarFunction, schema: &DFSchema) -> Result<Expr> {
     let function = call.func.inner().clone();
     if function.is::<Tag>() {
-        return Ok(call.args.swap_remove(0));
+        let value = call.args.swap_remove(0);
+        return if call.name() == Tag::NEGATIVE {
+            exact(Expr::Negative(value.into()), schema)
+        } else {
+            Ok(value)
+        };
     }
     if function.is::<Arithmetic>() {
         call.args.iter_mut().for_each(read_as_number);

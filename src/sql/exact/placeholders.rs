@@ -22,6 +22,9 @@ impl Tag {
     /// What the name of each starts with.
     pub const PREFIX: &str = "as ";
 
+    /// This one stands for a minus sign, which the planner allows only on its own numbers.
+    pub const NEGATIVE: &str = "as negative";
+
     pub fn function(name: &str) -> ScalarUDF {
         Self(name.into(), Signature::any(1, Volatility::Immutable)).into()
     }

@@ -107,8 +107,12 @@ impl Lowering {
     fn measure(&self, call: &AggregateFunction) -> Option<Measure> {
         let function = Exact::function_of(&call.func)
             .filter(|function| !call.params.distinct || is_extreme(*function))?;
-        let term = self.spine.term(&guarded_argument(&call.params)?)?;
-        let is_count = function == Function::Basic(Operation::Count);
+        let argument = guarded_argument(&call.params)?;
+        let (term, is_count) =
+            (self.spine.term(&argument)?, function == Function::Basic(Operation::Count));
+        if is_count && argument.as_literal().is_some_and(|value| !value.is_null()) {
+            return Some(Measure { function, of: None });
+        }
         (is_count || (term.is_groupable() && function.result_type(term.data_type()).is_some()))
             .then_some(Measure { function, of: Some(term) })
     }

@@ -28,7 +28,7 @@ pub struct Frequencies {
 
 impl Frequencies {
     pub(super) fn open(path: PathBuf) -> Self {
-        let file = Saved(path);
+        let file = Saved { path, version: 2 };
         Self {
             counted: Mutex::new(file.read()),
             starting: Mutex::default(),

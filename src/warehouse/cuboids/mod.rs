@@ -76,7 +76,7 @@ impl Cuboids {
                 config.trusted_writers.clone(),
             ),
             merge,
-            frequencies: Frequencies::open(folder.join("requests.json")),
+            frequencies: Frequencies::open(folder.join("frequencies.json")),
             adapter: config.adapts_views().then(Adapter::default),
             registry: registers.then(|| Registry::open(folder.join("registered.json"))),
             ledgers,

@@ -40,7 +40,7 @@ struct State {
 
 impl Registry {
     pub fn open(path: PathBuf) -> Self {
-        let (file, (queued, changed)) = (Saved(path), Default::default());
+        let (file, (queued, changed)) = (Saved { path, version: 1 }, Default::default());
         Self {
             queued,
             state: State { registered: file.read(), ..State::default() }.into(),

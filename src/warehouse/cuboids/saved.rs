@@ -11,9 +11,10 @@ use crate::error::Error;
 use crate::files::{self, Care};
 use crate::runtime::blocking;
 
-const VERSION: u32 = 1;
-
-pub struct Saved(pub PathBuf);
+pub struct Saved {
+    pub path: PathBuf,
+    pub version: u32,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Document<T> {
@@ -23,23 +24,23 @@ struct Document<T> {
 
 impl Saved {
     pub fn read<T: DeserializeOwned>(&self) -> HashMap<Address, T> {
-        let Ok(json) = std::fs::read(&self.0) else { return HashMap::default() };
+        let Ok(json) = std::fs::read(&self.path) else { return HashMap::default() };
         match serde_json::from_slice(&json) {
-            Ok(Document { version: VERSION, tables }) => tables,
+            Ok(Document { version, tables }) if version == self.version => tables,
             _ => {
-                tracing::warn!("{} cannot be read, and is started anew", self.0.display());
+                tracing::warn!("{} cannot be read, and is started anew", self.path.display());
                 HashMap::default()
             }
         }
     }
 
     pub fn write<T: Serialize>(&self, tables: &HashMap<Address, T>) {
-        let json =
-            serde_json::to_vec(&Document { version: VERSION, tables }).map_err(Error::internal);
+        let json = serde_json::to_vec(&Document { version: self.version, tables })
+            .map_err(Error::internal);
         if let Err(error) =
-            json.and_then(|json| blocking(|| files::replace(&self.0, &json, Care::None)))
+            json.and_then(|json| blocking(|| files::replace(&self.path, &json, Care::None)))
         {
-            tracing::warn!("{} cannot be written: {error}", self.0.display());
+            tracing::warn!("{} cannot be written: {error}", self.path.display());
         }
     }
 }
