@@ -2,6 +2,9 @@
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+/// For threads that evaluate expressions, which recurses as deep as they are.
+pub const STACK_BYTES: usize = 32 << 20;
+
 /// Runs disk or CPU work without holding up other tasks. Unlike spawned work it can borrow, and
 /// a cancelled request cannot leave it running behind a released lock.
 pub fn blocking<T>(work: impl FnOnce() -> T) -> T {

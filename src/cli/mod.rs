@@ -60,11 +60,16 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let runtime = match cli.command {
-        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread().enable_all().build(),
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread()
+            .thread_stack_size(crate::runtime::STACK_BYTES)
+            .enable_all()
+            .build(),
         // A worker tends the connections while the main thread waits for input.
-        Command::Sql(_) => {
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
-        }
+        Command::Sql(_) => tokio::runtime::Builder::new_multi_thread()
+            .thread_stack_size(crate::runtime::STACK_BYTES)
+            .worker_threads(1)
+            .enable_all()
+            .build(),
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
     };
     match runtime.map_err(Error::from).and_then(|runtime| runtime.block_on(run(cli))) {

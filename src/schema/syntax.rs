@@ -7,12 +7,14 @@ use std::any::TypeId;
 use std::cell::Cell;
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, Statement, TableFactor, Visit, Visitor};
-use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::ast::{Expr, Query, Statement, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use foldhash::HashMap;
 
+use super::fold_case;
 use crate::error::{Error, Result};
 
 const MAX_TOKENS: usize = 1_000_000;
@@ -20,7 +22,8 @@ const MAX_TOKENS: usize = 1_000_000;
 const MAX_NESTING: usize = 100;
 /// Of an expression's tree, in which each operator of a chain is a level.
 const MAX_DEPTH: usize = 500;
-const MAX_RELATIONS: usize = 250;
+/// What `WITH` defines counts again each time that it is read, as it is planned again.
+const MAX_RELATIONS: usize = 1000;
 /// Set operations and array types, which nest without the parser counting.
 const MAX_CHAINED: usize = 500;
 /// How often the parser may start on an expression, for each token.
@@ -106,13 +109,42 @@ fn too_deep() -> Error {
 struct Size {
     depth: usize,
     relations: usize,
+    /// The count at the start of each open query.
+    starts: Vec<usize>,
+    /// The name of each query under a `WITH`, and how many relations each name stands for.
+    names: HashMap<*const Query, String>,
+    weights: HashMap<String, usize>,
 }
 
 impl Visitor for Size {
     type Break = Error;
 
-    fn pre_visit_table_factor(&mut self, _: &TableFactor) -> ControlFlow<Error> {
-        self.relations += 1;
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Error> {
+        let named = query.with.iter().flat_map(|with| &with.cte_tables);
+        self.names.extend(
+            named.map(|table| (&raw const *table.query, fold_case(&table.alias.name.value))),
+        );
+        self.starts.push(self.relations);
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, query: &Query) -> ControlFlow<Error> {
+        let weight = self.relations - self.starts.pop().unwrap_or_default();
+        if let Some(name) = self.names.get(&std::ptr::from_ref(query)) {
+            let heaviest = self.weights.entry(name.clone()).or_default();
+            *heaviest = weight.max(*heaviest);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, relation: &TableFactor) -> ControlFlow<Error> {
+        let weight = match relation {
+            TableFactor::Table { name, .. } if let Some(name) = name.0[0].as_ident() => {
+                self.weights.get(&fold_case(&name.value))
+            }
+            _ => None,
+        };
+        self.relations += 1 + weight.unwrap_or(&0);
         if self.relations > MAX_RELATIONS {
             return ControlFlow::Break(past_limit(format!(
                 "reads more than {MAX_RELATIONS} tables and subqueries"
@@ -169,6 +201,12 @@ impl Dialect for Sql {
         let has_room = stacker::remaining_stack().is_none_or(|bytes| bytes > STACK_BYTES / 4 * 3);
         self.steps_left.set(if has_room { self.steps_left.get().saturating_sub(1) } else { 0 });
         (self.steps_left.get() == 0).then_some(Err(ParserError::RecursionLimitExceeded))
+    }
+
+    /// As in PostgreSQL, `||` joins the results of arithmetic.
+    fn get_next_precedence(&self, parser: &Parser<'_>) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::StringConcat)
+            .then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
     }
 
     supported!(

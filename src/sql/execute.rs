@@ -5,18 +5,19 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use futures::{FutureExt, TryStreamExt};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
+use super::interrupt::{self, WORKERS};
 use super::leaf::{Feeds, PARALLEL_ROWS};
 use super::session::SESSION;
 use super::{Feed, Planned, results};
@@ -44,9 +45,6 @@ const REUSABLE: [&str; 15] = [
     "UnionExec",
     "WindowAggExec",
 ];
-/// Operators that can give many rows for each that they take, and so must pause by themselves.
-const MULTIPLYING: [&str; 5] =
-    ["CrossJoinExec", "HashJoinExec", "NestedLoopJoinExec", "RecursiveQueryExec", "UnnestExec"];
 
 type Physical = Arc<dyn ExecutionPlan>;
 
@@ -67,32 +65,25 @@ impl Planned {
     /// The answer's columns. There is a feed for each leaf.
     pub async fn run(&self, feeds: Vec<Feed>, memory: usize) -> Result<Vec<ArrayRef>> {
         let running = async {
-            let operators = self.physical(&feeds)?;
-            let mut stream = execute_stream(operators, self.task(feeds, memory))?;
-            let (mut batches, mut bytes) = (Vec::new(), 0);
-            while let Some(batch) = stream.try_next().await? {
-                bytes += batch
-                    .columns()
-                    .iter()
-                    .filter_map(|array| array.to_data().get_slice_memory_size().ok())
-                    .sum::<usize>();
-                if bytes > memory.min(MAX_ANSWER_BYTES) {
-                    return Err(if bytes > memory {
-                        Error::out_of_memory()
-                    } else {
-                        Error::too_large("an answer has at most 1 GiB; ask for fewer rows")
-                    });
-                }
-                batches.push(batch);
-            }
+            let rows: Vec<_> = feeds.iter().map(Feed::rows).collect();
+            let ((operators, is_brief), task) = (self.physical(&rows)?, self.task(feeds, memory));
+            let batches = if is_brief {
+                collect(operators, task, memory).await?
+            } else {
+                let cancelled = CancellationToken::new();
+                let (operators, _cancel) = (
+                    interrupt::with_checks(operators, &cancelled)?,
+                    cancelled.clone().drop_guard(),
+                );
+                let collecting =
+                    cancelled.run_until_cancelled_owned(collect(operators, task, memory));
+                WORKERS.spawn(collecting).await.ok().flatten().ok_or_else(beyond_the_engine)??
+            };
             computing(batches.iter().map(RecordBatch::num_rows).sum::<usize>() as u64, || {
                 results::columns(&batches, &self.headings)
             })
         };
-        let outcome = AssertUnwindSafe(running).catch_unwind().await;
-        outcome.unwrap_or_else(|_| {
-            Err(Error::invalid("the query engine could not compute this statement"))
-        })
+        AssertUnwindSafe(running).catch_unwind().await.unwrap_or_else(|_| Err(beyond_the_engine()))
     }
 
     /// The operators, one to a line.
@@ -100,19 +91,23 @@ impl Planned {
         Ok(displayable(&*self.choose_operators(rows)?).indent(false).to_string())
     }
 
-    fn physical(&self, feeds: &[Feed]) -> Result<Physical> {
-        let rows: Vec<_> = feeds.iter().map(Feed::rows).collect();
+    /// The operators, and whether they are so few and small that they are best run on this thread.
+    fn physical(&self, rows: &[usize]) -> Result<(Physical, bool)> {
         let magnitudes: Vec<_> = rows.iter().map(|rows| (rows / 1024 + 1).ilog2()).collect();
         let kept = self.operators.kept.lock().clone();
-        if let Some((_, operators)) = kept.filter(|(planned_for, _)| *planned_for == magnitudes) {
-            return Ok(reset_plan_states(operators)?);
-        }
-        let operators = self.choose_operators(&rows)?;
-        if operators.exists(|node| Ok(!REUSABLE.contains(&node.name())))? {
-            return Ok(operators);
-        }
-        *self.operators.kept.lock() = Some((magnitudes, operators.clone()));
-        Ok(reset_plan_states(operators)?)
+        let operators = match kept.filter(|(planned_for, _)| *planned_for == magnitudes) {
+            Some((_, operators)) => operators,
+            None => {
+                let operators = self.choose_operators(rows)?;
+                if operators.exists(|node| {
+                    Ok(!REUSABLE.contains(&node.name()) || interrupt::can_spin(node))
+                })? {
+                    return Ok((operators, false));
+                }
+                self.operators.kept.lock().insert((magnitudes, operators)).1.clone()
+            }
+        };
+        Ok((reset_plan_states(operators)?, rows.iter().sum::<usize>() < PARALLEL_ROWS))
     }
 
     fn choose_operators(&self, rows: &[usize]) -> Result<Physical> {
@@ -140,11 +135,7 @@ impl Planned {
             let operators = futures::executor::block_on(tokio::task::unconstrained(
                 planner.create_physical_plan(logical, state),
             ))?;
-            let pausing = operators.transform_up(|node| match MULTIPLYING.contains(&node.name()) {
-                true => Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as Physical)),
-                false => Ok(Transformed::no(node)),
-            });
-            Ok(pausing?.data)
+            Ok(interrupt::with_pauses(operators)?)
         })
     }
 
@@ -168,4 +159,31 @@ impl Planned {
             runtime.into(),
         ))
     }
+}
+
+async fn collect(
+    operators: Physical,
+    task: Arc<TaskContext>,
+    memory: usize,
+) -> Result<Vec<RecordBatch>> {
+    let mut stream = execute_stream(operators, task)?;
+    let (mut batches, mut bytes) = (Vec::new(), 0);
+    while let Some(batch) = stream.try_next().await? {
+        let sizes =
+            batch.columns().iter().filter_map(|array| array.to_data().get_slice_memory_size().ok());
+        bytes += sizes.sum::<usize>();
+        if bytes > memory {
+            return Err(Error::out_of_memory());
+        }
+        if bytes > MAX_ANSWER_BYTES {
+            return Err(Error::too_large("an answer has at most 1 GiB; ask for fewer rows"));
+        }
+        batches.push(batch);
+    }
+    Ok(batches)
+}
+
+/// DataFusion panics on some arguments that it does not expect.
+fn beyond_the_engine() -> Error {
+    Error::invalid("the query engine could not compute this statement")
 }

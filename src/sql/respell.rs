@@ -4,19 +4,18 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, ExcludeSelectItem, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentList, FunctionArguments, Ident, LimitClause, ObjectName, Select, SelectItem,
-    SelectItemQualifiedWildcardKind, SetExpr, TableFactor, UnaryOperator, Value, VisitMut,
-    VisitorMut, WildcardAdditionalOptions, visit_expressions,
+    self, CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
+    FunctionArguments, Ident, LimitClause, OrderByKind, Select, SelectItem, SetExpr, TableFactor,
+    UnaryOperator, Value, VisitMut, VisitorMut, visit_expressions,
 };
 use foldhash::HashSet;
 
 use super::exact::{Tag, number_type};
+use super::from_clause::FromClause;
 use super::headings::Headings;
-use super::query::key_of;
 use super::{Param, Query, Relation, Scope, TableShape, unsupported};
 use crate::error::{Error, Result, quoted};
-use crate::schema::{Operation, SYSTEM_COLUMNS, Type, fold_case};
+use crate::schema::{Operation, SYSTEM_COLUMNS, Template, Type, fold_case};
 
 /// With a number after it, this names the function that reads that number exactly.
 pub const NUMBER: &str = "number ";
@@ -29,6 +28,7 @@ struct Respeller<'a> {
     query: &'a Query,
     params: Option<&'a [Param]>,
     scope: &'a Scope,
+    tables: &'a [TableShape],
     system: SystemColumns,
     headings: Headings,
     /// The names of the tables' columns.
@@ -48,8 +48,16 @@ pub fn for_datafusion(
         Headings(columns.map(|column| (fold_case(&column.name), column.name.clone())).collect());
     let system = SystemColumns::named_in(&query.ast);
     let columns = headings.0.keys().cloned().collect();
-    let mut respeller =
-        Respeller { query, params, scope, system, headings, columns, shadowed: HashSet::default() };
+    let mut respeller = Respeller {
+        tables,
+        query,
+        params,
+        scope,
+        system,
+        headings,
+        columns,
+        shadowed: HashSet::default(),
+    };
     let mut ast = ast::Query::clone(&query.ast);
     match ast.visit(&mut respeller) {
         ControlFlow::Break(error) => Err(error),
@@ -87,6 +95,20 @@ impl VisitorMut for Respeller<'_> {
     fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<Error> {
         let named = query.with.iter().flat_map(|with| &with.cte_tables);
         self.shadowed.extend(named.map(|table| table.alias.name.value.clone()));
+        if let (SetExpr::Select(select), Some(order)) = (&*query.body, &mut query.order_by)
+            && select.from.iter().any(|from| !from.joins.is_empty())
+            && let Ok(from) = FromClause::read(&mut select.from.clone(), &|name| self.table(name))
+            && let OrderByKind::Expressions(keys) = &mut order.kind
+        {
+            let is_output = |key: &Expr| {
+                select.projection.iter().any(|item| match item {
+                    SelectItem::ExprWithAlias { alias, .. } => column_name(key) == Some(alias),
+                    SelectItem::UnnamedExpr(expr) => expr == key,
+                    _ => false,
+                })
+            };
+            keys.iter_mut().filter(|key| !is_output(&key.expr)).for_each(|key| from.spell_out(key));
+        }
         flow(respell_query(query))
     }
 
@@ -95,7 +117,12 @@ impl VisitorMut for Respeller<'_> {
             return ControlFlow::Break(unsupported("SELECT with INTO, PREWHERE or CONNECT BY"));
         }
         self.name_columns(select);
-        flow(self.hide_system_columns(select))
+        let hidden: Vec<_> = self.system.positions().map(|at| SYSTEM_COLUMNS[at].0).collect();
+        let tables = |name: &str| self.table(name);
+        flow(
+            FromClause::read(&mut select.from, &tables)
+                .and_then(|from| from.apply(select, &hidden)),
+        )
     }
 
     fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Error> {
@@ -127,7 +154,7 @@ impl VisitorMut for Respeller<'_> {
     }
 }
 
-impl Respeller<'_> {
+impl<'a> Respeller<'a> {
     /// Gives each column a name of its own, as DataFusion needs, and notes what to call it.
     fn name_columns(&mut self, select: &mut Select) {
         let has_wildcard = select.projection.iter().any(|item| {
@@ -191,103 +218,12 @@ impl Respeller<'_> {
         expr.to_string()
     }
 
-    /// Tells each `*` over a table to leave out the system columns that the query names elsewhere.
-    fn hide_system_columns(&self, select: &mut Select) -> Result<()> {
-        if self.system.positions().next().is_none() {
-            return Ok(());
-        }
-        let mut relations = Vec::new();
-        select.from.iter().for_each(|from| self.list_relations(from, &mut relations));
-        let hiding = |mut options: WildcardAdditionalOptions, is_table: bool| {
-            let mut hidden = match options.opt_exclude.take() {
-                Some(ExcludeSelectItem::Single(name)) => vec![name],
-                Some(ExcludeSelectItem::Multiple(names)) => names,
-                None => Vec::new(),
-            };
-            let system = self.system.positions().filter(|_| is_table);
-            hidden.extend(system.map(|at| ObjectName::from(Ident::new(SYSTEM_COLUMNS[at].0))));
-            options.opt_exclude =
-                (!hidden.is_empty()).then_some(ExcludeSelectItem::Multiple(hidden));
-            options
-        };
-        for item in std::mem::take(&mut select.projection) {
-            match (item, &relations[..]) {
-                (SelectItem::Wildcard(options), [(_, is_table)]) => {
-                    select.projection.push(SelectItem::Wildcard(hiding(options, *is_table)))
-                }
-                (SelectItem::Wildcard(options), _)
-                    if relations.iter().any(|(_, is_table)| *is_table) =>
-                {
-                    let is_plain =
-                        options.to_string().is_empty() && !select.from.iter().any(merges_columns);
-                    for (name, is_table) in &relations {
-                        let name = name.clone().filter(|_| is_plain).ok_or_else(|| {
-                            Error::invalid("beside a system column, * over this join is ambiguous; write table.* or name the columns")
-                        })?;
-                        let name = SelectItemQualifiedWildcardKind::ObjectName(name.into());
-                        select.projection.push(SelectItem::QualifiedWildcard(
-                            name,
-                            hiding(options.clone(), *is_table),
-                        ));
-                    }
-                }
-                (
-                    SelectItem::QualifiedWildcard(
-                        SelectItemQualifiedWildcardKind::ObjectName(name),
-                        options,
-                    ),
-                    _,
-                ) => {
-                    let is_named = |(each, is_table): &(Option<Ident>, bool)| {
-                        *is_table && each.as_ref().is_some_and(|each| each.value == key_of(&name))
-                    };
-                    let options = hiding(options, relations.iter().any(is_named));
-                    select.projection.push(SelectItem::QualifiedWildcard(
-                        SelectItemQualifiedWildcardKind::ObjectName(name),
-                        options,
-                    ));
-                }
-                (item, _) => select.projection.push(item),
-            }
-        }
-        Ok(())
-    }
-
-    /// What each relation is called, and whether it is a table of facts.
-    fn list_relations(
-        &self,
-        from: &ast::TableWithJoins,
-        relations: &mut Vec<(Option<Ident>, bool)>,
-    ) {
-        for relation in
-            [&from.relation].into_iter().chain(from.joins.iter().map(|join| &join.relation))
-        {
-            match relation {
-                TableFactor::Table { name, alias, args, .. } => {
-                    let key = key_of(name);
-                    let is_table = args.is_none()
-                        && matches!(self.scope.get(&key), Some(Relation::Table(_)))
-                        && !self.shadowed.contains(&key);
-                    let own = name.0.last().and_then(|part| part.as_ident());
-                    relations
-                        .push((alias.as_ref().map(|alias| &alias.name).or(own).cloned(), is_table));
-                }
-                TableFactor::NestedJoin { table_with_joins, alias: None } => {
-                    self.list_relations(table_with_joins, relations)
-                }
-                TableFactor::Derived { alias, .. } => {
-                    relations.push((alias.as_ref().map(|alias| alias.name.clone()), false))
-                }
-                _ => relations.push((None, false)),
-            }
+    fn table(&self, name: &str) -> Option<&'a Template> {
+        match self.scope.get(name).filter(|_| !self.shadowed.contains(name))? {
+            Relation::Table(table) => Some(&self.tables[*table].definition.template),
+            _ => None,
         }
     }
-}
-
-fn merges_columns(from: &ast::TableWithJoins) -> bool {
-    from.joins
-        .iter()
-        .any(|join| ["USING(", "NATURAL "].iter().any(|word| join.to_string().contains(word)))
 }
 
 fn respell_query(query: &mut ast::Query) -> Result<()> {
@@ -327,24 +263,26 @@ fn respelled(expr: Expr) -> Expr {
         {
             call(
                 format!("{NUMBER}{digits}"),
-                Expr::value(Value::SingleQuotedString(digits.clone())),
+                [Expr::value(Value::SingleQuotedString(digits.clone()))],
             )
         }
         Expr::Cast { kind, expr, data_type, .. }
             if let Some(to) = own_type(&fold_case(&data_type.to_string())) =>
         {
             let is_lenient = matches!(kind, CastKind::TryCast | CastKind::SafeCast);
-            call(format!("{}to_{to}", if is_lenient { "try_" } else { "" }), *expr)
+            call(format!("{}to_{to}", if is_lenient { "try_" } else { "" }), [*expr])
         }
         Expr::Cast { ref data_type, ref kind, .. } if !is_of_literal => {
-            call(format!("{}{data_type} {kind:?}", Tag::PREFIX), expr)
+            call(format!("{}{data_type} {kind:?}", Tag::PREFIX), [expr])
         }
         Expr::UnaryOp { op: UnaryOperator::Minus, expr }
             if !matches!(*expr, Expr::Value(_) | Expr::Interval(_)) =>
         {
-            call(Tag::NEGATIVE.into(), *expr)
+            call(Tag::NEGATIVE.into(), [*expr])
         }
-        Expr::AtTimeZone { ref time_zone, .. } => call(format!("{}{time_zone}", Tag::PREFIX), expr),
+        Expr::AtTimeZone { ref time_zone, .. } => {
+            call(format!("{}{time_zone}", Tag::PREFIX), [expr])
+        }
         // PostgreSQL's date_trunc(unit, time, zone).
         Expr::Function(mut function) if function.name.to_string() == "date_trunc" => {
             if let FunctionArguments::List(list) = &mut function.args
@@ -377,8 +315,8 @@ fn is_misread(digits: &str) -> bool {
     }
 }
 
-fn call(name: String, argument: Expr) -> Expr {
-    let args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))];
+pub fn call<const N: usize>(name: String, arguments: [Expr; N]) -> Expr {
+    let args = arguments.map(|each| FunctionArg::Unnamed(FunctionArgExpr::Expr(each))).into();
     Expr::Function(Function {
         name: Ident::with_quote('"', name).into(),
         uses_odbc_syntax: false,

@@ -162,7 +162,7 @@ async fn deep_or_long_statements_are_refused() {
         ("1 UNION SELECT ".repeat(9000) + "1", "set operations"),
         ("1+".repeat(200_000) + "1", "500 operators"),
         ("1,".repeat(600_000), "1000000 tokens"),
-        (format!("(WITH t0 AS (SELECT 1){doubling} SELECT count(*) FROM t40)"), "5000 steps"),
+        (format!("(WITH t0 AS (SELECT 1){doubling} SELECT count(*) FROM t40)"), "1000 tables"),
     ] {
         assert_mentions(
             warehouse.sql(&format!("SELECT {expression} FROM sales")).await.unwrap_err(),

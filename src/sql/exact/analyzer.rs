@@ -77,17 +77,20 @@ impl AnalyzerRule for Analyzer {
 fn analyze_node(plan: LogicalPlan) -> Result<LogicalPlan> {
     let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
     let mut coercion = TypeCoercionRewriter::new(&schema);
+    let mut analyze = |expr: Expr| {
+        let name = names.save(&expr);
+        let expr = expr.transform_up(|expr| {
+            let coerced = coercion.f_up(exact(expr, &schema)?)?.data;
+            let coerced =
+                coerced.map_children(|operand| Ok(Transformed::yes(cast_in_micros(operand))))?.data;
+            in_micros(cast_in_micros(coerced), &schema).map(Transformed::yes)
+        });
+        Ok(expr?.update_data(|expr| name.restore(expr)))
+    };
     let mut plan = plan
-        .map_expressions(|expr| {
-            let name = names.save(&expr);
-            let expr = expr.transform_up(|expr| {
-                let coerced = coercion.f_up(exact(expr, &schema)?)?.data;
-                let coerced = coerced
-                    .map_children(|operand| Ok(Transformed::yes(cast_in_micros(operand))))?
-                    .data;
-                in_micros(cast_in_micros(coerced), &schema).map(Transformed::yes)
-            });
-            Ok(expr?.update_data(|expr| name.restore(expr)))
+        .map_expressions(|expr| match expr {
+            Expr::GroupingSet(_) => expr.map_children(&mut analyze),
+            _ => analyze(expr),
         })?
         .data;
     match &mut plan {
