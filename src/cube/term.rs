@@ -81,11 +81,11 @@ impl Term {
         });
         let operands: Vec<_> = operands.into_iter().collect::<Option<_>>()?;
         let ty = expr.get_type(schema).ok()?;
+        let is_nullable = operands.iter().any(Self::is_nullable) || expr.nullable(schema).ok()?;
         let identity = serde_json::json!([node, ty.to_string(), operands]).to_string();
         let id = B128::from_slice(&blake3::hash(identity.as_bytes()).as_bytes()[..16]);
         let expr = renamed.ok()?.data;
         let (grain, tolerance) = (Grain::of(&expr, &operands), Tolerance::of(&expr, &operands));
-        let is_nullable = !matches!(&expr, Expr::Literal(value, _) if !value.is_null());
         let formula =
             Formula { expr, operands, ty, is_nullable, tolerance, label: OnceLock::new() };
         Some(Self {

@@ -28,17 +28,19 @@ use crate::schema::syntax::with_deep_stack;
 /// Arrow's text offsets are 32 bits wide, so no answer can be much larger.
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 /// Operators that keep nothing from one run to the next, once they are reset.
-const REUSABLE: [&str; 15] = [
+const REUSABLE: [&str; 17] = [
     "AggregateExec",
     "BoundedWindowAggExec",
     "CoalescePartitionsExec",
     "CooperativeExec",
     "CrossJoinExec",
+    "EmptyExec",
     "FilterExec",
     "GlobalLimitExec",
     "HashJoinExec",
     "LeafExec",
     "LocalLimitExec",
+    "PlaceholderRowExec",
     "ProjectionExec",
     "SortExec",
     "SortExec(TopK)",

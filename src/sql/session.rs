@@ -11,7 +11,6 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::planner::ExprPlanner;
 use datafusion::logical_expr::{AggregateUDF, Expr, LogicalPlan, ScalarUDF};
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
-use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
 use datafusion::optimizer::{Analyzer, ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 use datafusion::prelude::SessionConfig;
@@ -77,9 +76,8 @@ impl Session {
             aggregates,
             analyzer: Analyzer::with_rules(vec![
                 Arc::new(ResolveGroupingFunction::new()),
-                Arc::new(exact::Analyzer),
                 Arc::new(NumberCopies),
-                Arc::new(TypeCoercion::new()),
+                Arc::new(exact::Analyzer),
             ]),
             early: Optimizer::with_rules(early),
             late: Optimizer::with_rules(late),

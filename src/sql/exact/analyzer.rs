@@ -1,5 +1,5 @@
 //! Puts exact operations in place of DataFusion's, from the leaves of a plan up, so that each sees
-//! the final types of its operands.
+//! the final types of its operands. DataFusion's own coercion is applied along the way.
 
 use std::sync::Arc;
 
@@ -98,6 +98,10 @@ fn analyze_node(plan: LogicalPlan) -> Result<LogicalPlan> {
             let mut both = DFSchema::clone(join.left.schema());
             both.merge(join.right.schema());
             join.on.iter_mut().try_for_each(|(left, right)| unify([left, right], &both))?;
+        }
+        LogicalPlan::Filter(filter) => {
+            filter.predicate =
+                std::mem::take(&mut filter.predicate).cast_to(&DataType::Boolean, &schema)?;
         }
         LogicalPlan::Limit(limit) => {
             limit.fetch.iter_mut().chain(&mut limit.skip).for_each(|count| read_as_number(count))

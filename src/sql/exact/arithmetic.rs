@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Datum, Decimal128Array, Scalar};
 use arrow::compute::kernels::numeric;
-use arrow::compute::try_binary;
-use arrow::datatypes::{ArrowNativeTypeOp, DataType, Decimal128Type, Decimal256Type, Float64Type};
+use arrow::compute::{binary, try_binary};
+use arrow::datatypes::{
+    ArrowNativeTypeOp, DataType, Decimal128Type, Decimal256Type, Field, FieldRef, Float64Type,
+};
 use arrow::error::ArrowError;
 use datafusion::common::{Result as SqlResult, ScalarValue};
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility,
+    ColumnarValue, Expr, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+    Signature, Volatility,
 };
 
 use super::convert::convert;
@@ -116,6 +118,11 @@ impl Arithmetic {
             true => ScalarValue::try_from_array(array, 0)?.to_array_of_size(rows),
             false => Ok(array.clone()),
         };
+        if let DataType::Decimal128(_, scale) = result
+            && let Some(values) = self.of_short_decimals(&whole(&left)?, &whole(&right)?, scale)
+        {
+            return Ok(Arc::new(values.with_data_type(result)));
+        }
         let computed = match (Type::of(&result), self.operator) {
             (Some(Type::Int320), _) => self.wide(&whole(&left)?, &whole(&right)?),
             (Some(Type::Integer), Operator::Divide) => {
@@ -150,6 +157,34 @@ impl Arithmetic {
                 )),
             });
         cast(&checked?, &result)
+    }
+
+    /// Most decimals have few digits, and then nothing can overflow. None if these do not.
+    fn of_short_decimals(
+        &self,
+        left: &ArrayRef,
+        right: &ArrayRef,
+        scale: i8,
+    ) -> Option<Decimal128Array> {
+        let (left, right): (&Decimal128Array, &Decimal128Array) =
+            (left.as_primitive(), right.as_primitive());
+        let is_short = |values: &Decimal128Array| {
+            values.values().iter().fold(0, |bits, value| bits | (value ^ (value >> 127))) >> 62 == 0
+        };
+        let unit = |values: &Decimal128Array| {
+            10_i64.checked_pow((scale - values.scale()).try_into().ok()?)
+        };
+        let times = |value: i128, factor: i64| i128::from(value as i64) * i128::from(factor);
+        let (left_unit, right_unit) = match self.operator {
+            _ if !is_short(left) || !is_short(right) => return None,
+            Operator::Multiply => {
+                return binary(left, right, |left, right| times(left, right as i64)).ok();
+            }
+            Operator::Plus => (unit(left)?, unit(right)?),
+            Operator::Minus => (unit(left)?, -unit(right)?),
+            _ => return None,
+        };
+        binary(left, right, |left, right| times(left, left_unit) + times(right, right_unit)).ok()
     }
 
     fn wide(&self, left: &ArrayRef, right: &ArrayRef) -> Result<ArrayRef, ArrowError> {
@@ -228,6 +263,12 @@ impl ScalarUDFImpl for Arithmetic {
             |at: usize| if operands[at].is_string() { &DataType::Null } else { &operands[at] };
         let [.., result] = self.types(known(0), known(1))?;
         Ok(result)
+    }
+
+    fn return_field_from_args(&self, call: ReturnFieldArgs<'_>) -> SqlResult<FieldRef> {
+        let types: Vec<_> = call.arg_fields.iter().map(|field| field.data_type().clone()).collect();
+        let is_nullable = call.arg_fields.iter().any(|field| field.is_nullable());
+        Ok(Field::new(self.name(), self.return_type(&types)?, is_nullable).into())
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> SqlResult<ColumnarValue> {

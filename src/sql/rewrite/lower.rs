@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
 use super::Refusal;
 use super::spine::{Spine, Step};
 use crate::cube::{Function, Grouping, Measure, Output, State, Term};
-use crate::schema::Operation;
+use crate::schema::{Definition, Operation};
 use crate::sql::exact::{DoubleSpread, Exact, Reads, Split};
 use crate::sql::{Leaf, Source};
 
@@ -33,6 +33,8 @@ pub struct Lowered {
     /// Whether the cuboid is the aggregate itself, and whether it also has only columns and no filter.
     pub is_direct: bool,
     pub is_plain: bool,
+    /// Whether it is grouped by the whole primary key, and so has a row for each fact.
+    pub is_by_key: bool,
 }
 
 pub struct Lowering {
@@ -87,7 +89,13 @@ impl Lowering {
             _ => true,
         };
         let is_plain = is_direct && spine.filter.is_empty() && outputs.iter().all(is_column);
-        Ok(Lowered { plan, table: spine.table, measures, is_direct, is_plain })
+        let key = spine.definition.template.primary_key();
+        let is_dimension = |&at: &usize| {
+            outputs
+                .contains(&Output::Dimension(Term::column(&spine.definition, Definition::OWN + at)))
+        };
+        let is_by_key = !key.is_empty() && key.iter().all(is_dimension);
+        Ok(Lowered { plan, table: spine.table, measures, is_direct, is_plain, is_by_key })
     }
 
     /// The outputs of a cuboid that is the aggregate, if there is one.

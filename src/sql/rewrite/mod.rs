@@ -85,6 +85,13 @@ impl<'a> Rewriter<'a> {
         candidates
             .sort_by_key(|each| std::cmp::Reverse((each.measures, self.tables[each.table].facts)));
         match candidates.into_iter().next() {
+            Some(lowered)
+                if lowered.is_by_key
+                    && !lowered.is_direct
+                    && self.tables[lowered.table].facts > SMALL_FACTS =>
+            {
+                self.refusals.push("its view would have a row for each fact".into());
+            }
             Some(lowered) if self.rewrites == Rewrites::All || lowered.is_plain => {
                 self.is_eager |= !lowered.is_direct;
                 return Ok(Some(lowered.plan));

@@ -22,7 +22,7 @@ const MAX_NODES: usize = 200_000;
 
 pub struct Spine {
     pub table: usize,
-    definition: Arc<Definition>,
+    pub definition: Arc<Definition>,
     schema: DFSchema,
     pub filter: Vec<Term>,
     pub steps: Vec<Step>,
@@ -92,7 +92,10 @@ impl Spine {
         let Source::Facts(positions) = &*leaf.source else { return None };
         let definition = tables[leaf.table].definition.clone();
         let field = |(at, column): (usize, &crate::Column)| {
-            (Some(FACTS.into()), Arc::new(Field::new(at.to_string(), column.ty.in_queries(), true)))
+            (
+                Some(FACTS.into()),
+                Arc::new(Field::new(at.to_string(), column.ty.in_queries(), !column.not_null)),
+            )
         };
         let schema = DFSchema::new_with_metadata(
             definition.columns.iter().enumerate().map(field).collect(),
