@@ -39,6 +39,7 @@ mod json;
 mod ledger;
 mod merge;
 mod mysql;
+mod pgwire;
 mod record_log;
 mod runtime;
 mod schema;

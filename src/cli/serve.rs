@@ -3,6 +3,8 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -12,8 +14,8 @@ use tracing_subscriber::prelude::*;
 use super::{demo, print};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::http;
 use crate::warehouse::Warehouse;
+use crate::{http, pgwire};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,6 +28,9 @@ pub struct Options {
     /// A loopback address; port 0 takes any free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:3000")]
     listen: SocketAddr,
+    /// Also serve PostgreSQL clients, on this loopback address
+    #[arg(long, value_name = "ADDRESS")]
+    pg_listen: Option<SocketAddr>,
     /// Add the table `demo_cars`, with generated facts
     #[arg(long)]
     demo: bool,
@@ -48,6 +53,7 @@ pub async fn run(options: Options) -> Result<()> {
         .init();
 
     let listener = http::bind(options.listen).await?;
+    let pg_listener = OptionFuture::from(options.pg_listen.map(http::bind)).await.transpose()?;
     let warehouse = Warehouse::open(&config, &options.data_dir).await?;
     if options.demo {
         demo::add(&warehouse).await?;
@@ -56,6 +62,9 @@ pub async fn run(options: Options) -> Result<()> {
     eprintln!("chain: {}, cache: {}, merge: {}", health.chain, health.cache, health.merge);
     if let Some(error) = health.cache_error {
         tracing::warn!("answers come from the facts until the cache is back: {error}");
+    }
+    if let Some(listener) = &pg_listener {
+        eprintln!("PostgreSQL clients: postgresql://{}/smartviews", listener.local_addr()?);
     }
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -73,6 +82,9 @@ pub async fn run(options: Options) -> Result<()> {
             stopping.cancel();
         }
     });
-    http::serve(listener, warehouse.clone(), stop).await?;
+    let postgres =
+        pg_listener.map(|listener| pgwire::serve(listener, warehouse.clone(), stop.clone()));
+    let http = http::serve(listener, warehouse.clone(), stop);
+    tokio::try_join!(http, OptionFuture::from(postgres).map(Ok))?;
     warehouse.close().await
 }
