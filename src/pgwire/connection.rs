@@ -19,6 +19,7 @@ use datafusion_postgres::pgwire::messages::{
 use datafusion_postgres::pgwire::tokio::server::negotiate_tls;
 use futures::FutureExt;
 use tokio::net::TcpStream;
+use tokio::task::unconstrained;
 use tokio_util::sync::CancellationToken;
 
 use super::Door;
@@ -156,12 +157,13 @@ impl Connection {
             let detail = matches!(statement.kind, Kind::Write).then_some(doubt);
             Failure { detail, ..cancellation(cause) }
         };
+        // A busy statement uses up the task's budget, without which the others would never be ready.
         let outcome = tokio::select! {
             biased;
             outcome = self.session.run(statement, params) => outcome,
             _ = cancelled => Err(interrupted("user request")),
-            () = timed_out => Err(interrupted("statement timeout")),
-            () = self.socket.closed() => Err(interrupted("a closed connection")),
+            () = unconstrained(timed_out) => Err(interrupted("statement timeout")),
+            () = unconstrained(self.socket.closed()) => Err(interrupted("a closed connection")),
         };
         self.session.warnings.drain(..).for_each(|warning| self.socket.warn(warning));
         if let (Ok(_), Kind::Command(command)) = (&outcome, &statement.kind) {

@@ -5,7 +5,6 @@ use std::io::Write;
 use alloy::hex;
 use arrow::array::AsArray;
 use arrow::datatypes::{Date32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType};
-use chrono::DateTime;
 use datafusion_postgres::pgwire::messages::PgWireBackendMessage as Reply;
 use datafusion_postgres::pgwire::messages::data::MESSAGE_TYPE_BYTE_DATA_ROW;
 
@@ -94,10 +93,15 @@ fn text(column: &AnswerColumn) -> WriteValue<'_> {
             Box::new(move |row, out| _ = write!(out, "\\x{}", hex::encode(bytes(row))))
         }
         Type::Timestamp => {
-            let micros = values.as_primitive::<TimestampMicrosecondType>();
-            Box::new(|row, out| {
-                let time = DateTime::from_timestamp_micros(micros.value(row)).unwrap_or_default();
-                _ = write!(out, "{}+00", time.naive_utc());
+            let writer = column.writer();
+            // From RFC 3339 to PostgreSQL's spelling.
+            Box::new(move |row, out| {
+                let date_end = out.len() + "2024-01-31".len();
+                writer.write(row, out);
+                out[date_end] = b' ';
+                if out.pop_if(|last| *last == b'Z').is_some() {
+                    out.extend(b"+00");
+                }
             })
         }
         _ => {

@@ -22,10 +22,10 @@ use datafusion_postgres::pgwire::api::Type as WireType;
 
 use crate::error::{Error, Result};
 use crate::pgwire::types::on_wire;
-use crate::schema::{Column, Type};
+use crate::schema::{Column, Type, fold_case};
 use crate::warehouse::Warehouse;
 
-pub const DATABASE: &str = "smartviews";
+const DATABASE: &str = "smartviews";
 /// They make a value of any size, which the memory limit does not see.
 const UNBOUNDED_FUNCTIONS: [&str; 7] =
     ["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
@@ -54,6 +54,12 @@ impl Mirror {
         setup_pg_catalog(&context, DATABASE, EmptyContextProvider).map_err(Error::internal)?;
         UNBOUNDED_FUNCTIONS.iter().for_each(|name| context.deregister_udf(name));
         Ok(Self { context, schemas, warehouse })
+    }
+
+    /// Whether a table or a view has the name, in any letter case.
+    pub fn has(&self, name: &str) -> bool {
+        let names = self.schemas.schema("public").map(|public| public.table_names());
+        names.iter().flatten().any(|each| fold_case(each) == fold_case(name))
     }
 
     pub async fn refresh(&self) -> Result<()> {

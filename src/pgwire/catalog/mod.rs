@@ -1,17 +1,22 @@
 //! `pg_catalog`, by which clients find tables and columns. Its queries run apart from the
 //! warehouse's, over empty copies of the tables, with no disk.
 
+mod absent;
 mod columns;
+mod expressions;
 mod mirror;
 mod rewrite;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::execute_stream;
 use datafusion::sql::parser::Statement as Planned;
+use datafusion::sql::resolve::resolve_table_references;
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -104,9 +109,13 @@ impl Catalog {
         params: Vec<Param>,
         settings: &Settings,
     ) -> Result<Vec<AnswerColumn>> {
-        let run = async |mirror: &Mirror, plan| {
-            let mut stream =
-                mirror.context.execute_logical_plan(plan).await?.execute_stream().await?;
+        let run = async |mirror: &Mirror, plan: LogicalPlan| {
+            let operators = mirror.context.state().create_physical_plan(&plan).await?;
+            // A join that never paused could not be cancelled.
+            let pausing = operators.transform_up(|node| {
+                Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as _))
+            })?;
+            let mut stream = execute_stream(pausing.data, mirror.context.task_ctx())?;
             let (mut batches, mut bytes) = (Vec::new(), 0);
             while let Some(batch) = stream.try_next().await? {
                 bytes += batch.get_array_memory_size();
@@ -135,8 +144,11 @@ impl Catalog {
         let _abandon_on_drop = abandoned.clone().drop_guard();
         let running = tokio::task::spawn_blocking(move || {
             let steps = async {
+                mirror.refresh().await?;
+                check(&sql, &mirror)?;
                 let statement =
-                    rewrite::for_datafusion(parse(&sql)?, params.as_deref(), &settings)?;
+                    PARSER.parse(&sql).map_err(Error::invalid)?.pop().ok_or_else(not_a_query)?;
+                let statement = rewrite::for_datafusion(statement, params.as_deref(), &settings)?;
                 work(&mirror, plan(&mirror, statement).await?).await
             };
             syntax::with_deep_stack(|| {
@@ -153,31 +165,33 @@ impl Catalog {
     }
 }
 
-fn parse(sql: &str) -> Result<ast::Statement> {
-    // The compatibility parser has no limits of its own.
-    let is_query = matches!(syntax::parse(syntax::tokens(sql)?)?[..], [ast::Statement::Query(_)]);
-    let parsed = if is_query { PARSER.parse(sql).map_err(Error::invalid)?.pop() } else { None };
-    parsed.ok_or_else(|| Error::invalid("anything but SELECT is not supported on pg_catalog"))
+/// This comes before the compatibility parser, which has no limits of its own and drops subqueries.
+fn check(sql: &str, mirror: &Mirror) -> Result<()> {
+    let Ok([query @ ast::Statement::Query(_)]) =
+        <[_; 1]>::try_from(syntax::parse(syntax::tokens(sql)?)?)
+    else {
+        return Err(not_a_query());
+    };
+    let (relations, _) = resolve_table_references(&Planned::Statement(query.into()), true)?;
+    match relations
+        .iter()
+        .find(|each| matches!(each.schema(), None | Some("public")) && mirror.has(each.table()))
+    {
+        None => Ok(()),
+        Some(own) => Err(Error::invalid(format!(
+            "reading {} together with pg_catalog or its functions is not supported",
+            quoted(own.table())
+        ))),
+    }
+}
+
+fn not_a_query() -> Error {
+    Error::invalid("anything but SELECT is not supported on pg_catalog")
 }
 
 async fn plan(mirror: &Mirror, statement: ast::Statement) -> Result<LogicalPlan> {
-    let (state, statement) = (mirror.context.state(), Planned::Statement(statement.into()));
-    let relations = state.resolve_table_references(&statement)?;
-    let is_function = |name: &str| state.table_functions().contains_key(name) || name == "unnest";
-    let own = relations.iter().find(|each| {
-        !matches!(each.schema(), Some("pg_catalog" | "information_schema"))
-            && !is_function(each.table())
-    });
-    if let Some(table) = own {
-        return Err(Error::invalid(format!(
-            "reading {} together with pg_catalog or its functions is not supported",
-            quoted(table.table())
-        )));
-    }
-    if !relations.is_empty() {
-        mirror.refresh().await?;
-    }
-    let plan = state.statement_to_plan(statement).await?;
+    let plan =
+        mirror.context.state().statement_to_plan(Planned::Statement(statement.into())).await?;
     // Each use of a WITH query is a copy of it, so a short text can make a vast plan.
     let mut operators = 0;
     plan.apply_with_subqueries(|_| {
