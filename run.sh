@@ -70,7 +70,8 @@ stack() {
 
 case "${1:-}" in
     test)
-        need cargo cc anvil solcjs redis-server mariadbd
+        need cargo cc anvil solcjs redis-server mariadbd psql
+        need_python_packages tests/it/postgres/requirements.txt
         exec cargo test --locked "${@:2}"
         ;;
     stack) stack "${@:2}" ;;

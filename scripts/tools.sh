@@ -43,6 +43,7 @@ need() {
             cc) install_debian build-essential ;;
             mariadbd) install_debian mariadb-server ;;
             mariadb_config) install_debian libmariadb-dev ;;
+            psql) install_debian postgresql-client ;;
             *) install_debian "$program" ;;
         esac
     done

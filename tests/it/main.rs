@@ -12,6 +12,7 @@ mod model;
 mod mysql_faults;
 mod original;
 mod policies;
+mod postgres;
 mod redis_faults;
 mod registry;
 mod shell;

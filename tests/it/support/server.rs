@@ -1,12 +1,15 @@
 //! The real binary, as a server and as its client.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+const LOG: &str = "stderr.log";
 
 /// The command, with none of the developer's own settings.
 pub fn smartviews(folder: &Path) -> Command {
@@ -24,6 +27,7 @@ pub struct Server {
     pub url: String,
     pub folder: TempDir,
     environment: Vec<(String, String)>,
+    options: &'static [&'static str],
     process: Child,
 }
 
@@ -35,18 +39,38 @@ pub struct Reply {
 
 impl Server {
     pub fn start(settings: &Value, environment: &[(&str, &str)]) -> Self {
+        Self::with_options(settings, environment, &[])
+    }
+
+    pub fn with_options(
+        settings: &Value,
+        environment: &[(&str, &str)],
+        options: &'static [&'static str],
+    ) -> Self {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("config.json"), settings.to_string()).unwrap();
         let environment: Vec<_> =
             environment.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        let (process, url) = launch(folder.path(), &environment);
-        Self { url, folder, environment, process }
+        let (process, url) = launch(folder.path(), &environment, options);
+        Self { url, folder, environment, options, process }
     }
 
     /// Gives it no chance to finish anything, then starts it on the same data.
     pub fn kill_and_restart(&mut self) {
         self.kill();
-        (self.process, self.url) = launch(self.folder.path(), &self.environment);
+        (self.process, self.url) = launch(self.folder.path(), &self.environment, self.options);
+    }
+
+    /// Asks it to stop, and waits until it has.
+    pub fn terminate(&mut self) -> ExitStatus {
+        let kill = format!("kill {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.process.wait().unwrap()
+    }
+
+    /// What it has written to stderr.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join(LOG)).unwrap()
     }
 
     /// Puts a file under its working directory.
@@ -89,10 +113,14 @@ impl Drop for Server {
     }
 }
 
-fn launch(folder: &Path, environment: &[(String, String)]) -> (Child, String) {
+fn launch(folder: &Path, environment: &[(String, String)], options: &[&str]) -> (Child, String) {
     let mut command = smartviews(folder);
-    command.args(["serve", "--listen", "127.0.0.1:0"]).envs(environment.iter().cloned());
-    let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    command
+        .args(["serve", "--listen", "127.0.0.1:0"])
+        .args(options)
+        .envs(environment.iter().cloned());
+    let log = File::create(folder.join(LOG)).unwrap();
+    let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
     let mut line = String::new();
     BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
     let url = line.trim().strip_prefix("smartviews is ready at ").expect("the server starts");
