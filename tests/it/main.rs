@@ -15,6 +15,7 @@ mod model;
 mod mysql_faults;
 mod original;
 mod policies;
+mod postgres;
 mod redis_faults;
 mod registry;
 mod rewrites;
