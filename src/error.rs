@@ -123,6 +123,9 @@ impl From<DataFusionError> for Error {
                 let error = Self::invalid(format!("unknown column {name}{hint}"));
                 Self { column: Some(field.name.clone()), ..error }
             }
+            DataFusionError::NotImplemented(what) if what.contains("Subquery") => Self::invalid(
+                "a subquery that reads the outer query's columns in this way is not supported; write it as a join",
+            ),
             DataFusionError::NotImplemented(what) => {
                 Self::invalid(format!("not supported: {what}"))
             }

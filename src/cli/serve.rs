@@ -17,6 +17,8 @@ use crate::error::{Error, Result};
 use crate::warehouse::Warehouse;
 use crate::{http, pgwire};
 
+const CLOSING_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Settings [default: config.json, if there is one]
@@ -86,5 +88,6 @@ pub async fn run(options: Options) -> Result<()> {
         pg_listener.map(|listener| pgwire::serve(listener, warehouse.clone(), stop.clone()));
     let http = http::serve(listener, warehouse.clone(), stop);
     tokio::try_join!(http, OptionFuture::from(postgres).map(Ok))?;
-    warehouse.close().await
+    // A client that has stopped reading keeps its connection, and so the warehouse, open.
+    tokio::time::timeout(CLOSING_PATIENCE, warehouse.close()).await.unwrap_or(Ok(()))
 }

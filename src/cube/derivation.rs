@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBat
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{filter_record_batch, not, nullif, prep_null_mask_filter};
 use arrow::datatypes::{Field, Schema};
-use datafusion::common::{Column, DFSchema};
+use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::expressions::Column as ColumnAt;
@@ -46,8 +46,16 @@ pub enum Value {
 enum Recipe {
     Ones,
     Kept { column: usize },
-    KeptWhere { column: usize, condition: usize, part: Part },
+    KeptWhere { column: usize, condition: usize, otherwise: Otherwise },
     Lifted { value: usize, part: Part },
+}
+
+/// A state's value where its condition does not hold.
+#[derive(Clone, Copy)]
+enum Otherwise {
+    Null,
+    Zero,
+    Column(usize),
 }
 
 /// Why a view cannot serve.
@@ -60,7 +68,11 @@ pub enum Mismatch<'a> {
 
 impl Derivation {
     pub fn new<'a>(wanted: &'a Cuboid, source: &Cuboid) -> Result<Self, Mismatch<'a>> {
-        if !source.filter.iter().all(|condition| wanted.filter.contains(condition)) {
+        if !source
+            .filter
+            .iter()
+            .all(|condition| wanted.filter.iter().any(|each| each.implies(condition)))
+        {
             return Err(Mismatch::Narrower);
         }
         let dimension = |term| value(term, source).ok_or(Mismatch::Dimension(term));
@@ -92,11 +104,17 @@ impl Derivation {
             if let Some(value) = place(term) {
                 return Some(Recipe::Lifted { value, part });
             }
-            let (condition, inner) = term.guarded()?;
+            let (condition, inner, has_zero) = term.guarded()?;
+            let (inner, otherwise) = match (part, has_zero) {
+                (Part::Count, true) => (inner.as_summed(), Otherwise::Column(held(&State::FACTS)?)),
+                (Part::Count | Part::Sum(_), _) => (inner.as_summed(), Otherwise::Zero),
+                (_, false) => (inner, Otherwise::Null),
+                (_, true) => return None,
+            };
             Some(Recipe::KeptWhere {
                 column: held(&State::new(part, Some(inner)))?,
                 condition: place(condition)?,
-                part,
+                otherwise,
             })
         };
         let states = wanted
@@ -183,13 +201,17 @@ impl Deriver {
             arrays.push(match recipe {
                 Recipe::Ones => Arc::new(Int64Array::from_value(1, rows.num_rows())),
                 Recipe::Kept { column } => rows.column(column).clone(),
-                Recipe::KeptWhere { column, condition, part: Part::Count } => zip(
-                    &holds(&values[condition]),
-                    rows.column(column),
-                    &Int64Array::new_scalar(0),
-                )?,
-                Recipe::KeptWhere { column, condition, .. } => {
-                    nullif(rows.column(column), &not(&holds(&values[condition]))?)?
+                Recipe::KeptWhere { column, condition, otherwise } => {
+                    let (holds, states) = (holds(&values[condition]), rows.column(column));
+                    match otherwise {
+                        Otherwise::Null => nullif(states, &not(&holds)?)?,
+                        Otherwise::Zero => zip(
+                            &holds,
+                            states,
+                            &ScalarValue::new_zero(states.data_type())?.to_scalar()?,
+                        )?,
+                        Otherwise::Column(other) => zip(&holds, states, rows.column(other))?,
+                    }
                 }
                 Recipe::Lifted { value, part } => {
                     match (part.lift(&values[value])?, self.weights) {

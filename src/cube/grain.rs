@@ -51,6 +51,8 @@ enum Need {
     Period(Unit, Option<Arc<str>>),
     /// Only whether it comes before these microseconds since 1970.
     Side(i64),
+    /// Only whether there is one.
+    Nothing,
 }
 
 impl Unit {
@@ -109,6 +111,9 @@ impl Tolerance {
                     call.name() != "date_bin" || matches!(found.need, Need::Period(_, None))
                 })
             }
+            (Expr::IsNull(_) | Expr::IsNotNull(_), [time]) => {
+                Some(Self { time: uncast(time)?.0.clone(), need: Need::Nothing })
+            }
             (Expr::BinaryExpr(binary), [time, bound]) => {
                 let (value, micros) = match bound.literal()? {
                     ScalarValue::TimestampMicrosecond(micros, _) => ((*micros)?, 1),
@@ -132,6 +137,7 @@ impl Tolerance {
         let is_fine_enough = grain.time == self.time.key
             && match &self.need {
                 Need::Period(unit, zone) => grain.zone == *zone && grain.unit.nests_in(*unit),
+                Need::Nothing => true,
                 Need::Side(micros) => grain.starts_at(*micros)?,
             };
         let start = if grain.is_number { make_date(column, lit(1), lit(1)) } else { column };

@@ -15,6 +15,7 @@ mod factor;
 mod finish;
 mod grain;
 mod grouper;
+mod implication;
 mod lift;
 mod measure;
 mod planner;

@@ -14,6 +14,7 @@ use datafusion::sql::unparser::Unparser;
 use serde::{Deserialize, Serialize};
 
 use super::grain::{Grain, Tolerance};
+use super::implication::Passing;
 use crate::schema::Definition;
 
 const MAX_LABEL_CHARS: usize = 200;
@@ -34,7 +35,7 @@ pub(super) enum Key {
     /// A position in [`Definition::columns`].
     Column(usize),
     /// `id` hashes the expression's whole tree.
-    Computed { id: B128, grain: Option<Box<Grain>> },
+    Computed { id: B128, grain: Option<Box<Grain>>, passing: Option<Box<Passing>> },
 }
 
 #[derive(Debug)]
@@ -85,11 +86,12 @@ impl Term {
         let identity = serde_json::json!([node, ty.to_string(), operands]).to_string();
         let id = B128::from_slice(&blake3::hash(identity.as_bytes()).as_bytes()[..16]);
         let expr = renamed.ok()?.data;
+        let passing = Passing::of(&expr, &operands).map(Box::new);
         let (grain, tolerance) = (Grain::of(&expr, &operands), Tolerance::of(&expr, &operands));
         let formula =
             Formula { expr, operands, ty, is_nullable, tolerance, label: OnceLock::new() };
         Some(Self {
-            key: Key::Computed { id, grain: grain.map(Box::new) },
+            key: Key::Computed { id, grain: grain.map(Box::new), passing },
             formula: Some(formula.into()),
         })
     }
@@ -170,13 +172,52 @@ impl Term {
         }
     }
 
-    /// The condition and the value, if this is `CASE WHEN condition THEN value END`.
-    pub(super) fn guarded(&self) -> Option<(&Self, &Self)> {
+    pub(super) fn passing(&self) -> Option<&Passing> {
+        if let Key::Computed { passing, .. } = &self.key { passing.as_deref() } else { None }
+    }
+
+    /// Whether every fact that meets this condition meets `other`.
+    pub(super) fn implies(&self, other: &Self) -> bool {
+        self == other
+            || self
+                .passing()
+                .zip(other.passing())
+                .is_some_and(|(ours, theirs)| ours.is_within(theirs))
+    }
+
+    /// If this is `CASE WHEN condition THEN value [ELSE 0] END`: those two, and whether it has the 0.
+    pub(super) fn guarded(&self) -> Option<(&Self, &Self, bool)> {
+        let is_zero = |term: &Self| {
+            term.literal().is_some_and(|value| {
+                ScalarValue::new_zero(&value.data_type()).is_ok_and(|zero| zero == *value)
+            })
+        };
         match (&self.formula()?.expr, self.operands()) {
-            (Expr::Case(_), [condition, value]) if value.data_type() == self.data_type() => {
-                Some((condition, value))
+            (Expr::Case(case), [condition, value, rest @ ..])
+                if case.expr.is_none()
+                    && case.when_then_expr.len() == 1
+                    && rest.iter().all(is_zero) =>
+            {
+                (value.data_type() == self.data_type()).then_some((
+                    condition,
+                    value,
+                    !rest.is_empty(),
+                ))
             }
             _ => None,
+        }
+    }
+
+    /// The term without a cast that changes neither its count nor the limbs of its sum.
+    pub(super) fn as_summed(&self) -> &Self {
+        match (self.formula().map(|formula| &formula.expr), self.operands()) {
+            (Some(Expr::Cast(_)), [inner])
+                if (inner.data_type(), self.data_type())
+                    == (&DataType::Int32, &DataType::Int64) =>
+            {
+                inner
+            }
+            _ => self,
         }
     }
 

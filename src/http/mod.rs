@@ -10,15 +10,24 @@ mod routes;
 mod sql;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Extension, Router, middleware};
 use tokio::net::TcpListener;
+use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
 use crate::warehouse::Warehouse;
+
+/// How long a server that is stopping waits for its clients to read what they asked for.
+const READING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Listens on loopback, and nowhere else: no route asks who is calling.
 pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -56,6 +65,23 @@ pub async fn serve(
     let router = original.merge(guarded(api)).with_state(warehouse);
     let router =
         Router::new().fallback_service(router).layer(middleware::map_request(original::plain_path));
+    let in_flight = Arc::new(RwLock::new(()));
+    let router = router.layer(middleware::from_fn_with_state(in_flight.clone(), hold));
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    Ok(axum::serve(listener, router).with_graceful_shutdown(stop.cancelled_owned()).await?)
+    let serving =
+        axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let given_up = async {
+        stop.cancelled().await;
+        drop(in_flight.write().await);
+        tokio::time::sleep(READING_PATIENCE).await;
+    };
+    tokio::select! {
+        served = serving => Ok(served?),
+        () = given_up => Ok(()),
+    }
+}
+
+async fn hold(State(in_flight): State<Arc<RwLock<()>>>, request: Request, next: Next) -> Response {
+    let _held = in_flight.read().await;
+    next.run(request).await
 }

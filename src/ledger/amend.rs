@@ -55,7 +55,11 @@ impl Ledger {
         let mut draft = Draft::new(&self.shared.spool, table.clone(), Vec::new());
         draft.follows = Some(snapshot.position.history);
         match amendment {
-            Amendment::Correction(ids, _) if ids.is_empty() => return Ok(None),
+            Amendment::Correction(ids, rows)
+                if ids.is_empty() && rows.as_ref().is_none_or(|rows| rows.count == 0) =>
+            {
+                return Ok(None);
+            }
             Amendment::Definition(template) if template == table.template => return Ok(None),
             Amendment::Correction(ids, rows) => {
                 if let Some((id, writer)) = self.foreign_fact(&ids, account, &snapshot.position)?

@@ -7,7 +7,9 @@ use std::any::TypeId;
 use std::cell::Cell;
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, Query, Statement, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{
+    Expr, GroupByExpr, ObjectName, Query, Select, Statement, TableFactor, Visit, Visitor,
+};
 use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -26,6 +28,9 @@ const MAX_DEPTH: usize = 500;
 const MAX_RELATIONS: usize = 1000;
 /// Set operations and array types, which nest without the parser counting.
 const MAX_CHAINED: usize = 500;
+/// How much an expression may grow where the planner copies its operands.
+const SPARE_NODES: usize = 2000;
+const MAX_GROUPING_SETS: usize = 4096;
 /// How often the parser may start on an expression, for each token.
 const STEPS_PER_TOKEN: usize = 10;
 /// Only the pages that are touched take memory.
@@ -62,6 +67,7 @@ pub fn parse(tokens: Vec<TokenWithSpan>) -> Result<Vec<Statement>> {
         )));
     }
     let end = tokens.last().map_or(Location::new(1, 1), |last| last.span.end);
+    let most_nodes = 2 * tokens.len() + SPARE_NODES;
     let dialect = Sql { steps_left: Cell::new(10_000 + STEPS_PER_TOKEN * tokens.len()) };
     with_deep_stack(|| {
         let mut parser = Parser::new(&dialect)
@@ -76,7 +82,7 @@ pub fn parse(tokens: Vec<TokenWithSpan>) -> Result<Vec<Statement>> {
             }
             _ => too_deep(),
         })?;
-        match statements.visit(&mut Size::default()) {
+        match statements.visit(&mut Size { most_nodes, ..Size::default() }) {
             ControlFlow::Break(error) => Err(error),
             ControlFlow::Continue(()) => Ok(statements),
         }
@@ -107,7 +113,9 @@ fn too_deep() -> Error {
 
 #[derive(Default)]
 struct Size {
-    depth: usize,
+    /// For each open expression, the sizes of its operands so far.
+    operands: Vec<Vec<usize>>,
+    most_nodes: usize,
     relations: usize,
     /// The count at the start of each open query.
     starts: Vec<usize>,
@@ -154,8 +162,8 @@ impl Visitor for Size {
     }
 
     fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
+        self.operands.push(Vec::new());
+        if self.operands.len() > MAX_DEPTH {
             return ControlFlow::Break(past_limit(format!(
                 "chains more than {MAX_DEPTH} operators"
             )));
@@ -163,8 +171,40 @@ impl Visitor for Size {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
-        self.depth -= 1;
+    fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
+        let operands = self.operands.pop().unwrap_or_default();
+        let is_any =
+            |call: &ObjectName, names: &[&str]| names.contains(&&*fold_case(&call.to_string()));
+        let copied = match expr {
+            Expr::Between { .. } | Expr::InList { .. } | Expr::InSubquery { .. } => 1,
+            Expr::Function(call) if is_any(&call.name, &["coalesce", "ifnull", "nvl", "nvl2"]) => {
+                operands.len().saturating_sub(1)
+            }
+            _ => 0,
+        };
+        let nodes = 1 + operands.iter().chain(operands.iter().take(copied)).sum::<usize>();
+        if nodes > self.most_nodes {
+            return ControlFlow::Break(past_limit("nests COALESCE, BETWEEN or IN too deep".into()));
+        }
+        self.operands.last_mut().into_iter().for_each(|siblings| siblings.push(nodes));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Error> {
+        let GroupByExpr::Expressions(keys, _) = &select.group_by else {
+            return ControlFlow::Continue(());
+        };
+        let sets = keys.iter().map(|key| match key {
+            Expr::Cube(keys) => 2_usize.saturating_pow(keys.len() as u32),
+            Expr::Rollup(keys) => keys.len() + 1,
+            Expr::GroupingSets(sets) => sets.len(),
+            _ => 1,
+        });
+        if sets.fold(1, usize::saturating_mul) > MAX_GROUPING_SETS {
+            return ControlFlow::Break(past_limit(format!(
+                "has more than {MAX_GROUPING_SETS} grouping sets"
+            )));
+        }
         ControlFlow::Continue(())
     }
 }

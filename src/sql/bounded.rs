@@ -2,18 +2,26 @@
 //! memory, so its size is worked out first.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, FieldRef, Float64Type};
-use datafusion::common::Result;
+use arrow::datatypes::{
+    DataType, FieldRef, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
+    TimeUnit,
+};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{
-    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Accumulator, AggregateUDF, AggregateUDFImpl, ColumnarValue, Expr, Operator, ReturnFieldArgs,
+    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 
+use super::exact::Tag;
 use crate::error::Error;
 
-/// For one batch of rows.
+const CONCATENATION: &str = "concatenation";
+/// For one batch of rows, or for all of a window function's.
 const MAX_BYTES: f64 = (256 << 20) as f64;
 
 /// A row's size, from each argument's value if it is a number, and its size if not.
@@ -35,6 +43,10 @@ impl Bounded {
 fn size_of_result(function: &str) -> Option<Size> {
     Some(match function {
         "repeat" => |argument| Some(argument(0)? * argument(1)?),
+        "levenshtein" => |argument| Some(argument(0)? * argument(1)?),
+        // These at most add their arguments up, so a look at the result is soon enough.
+        CONCATENATION | "array_append" | "array_concat" | "array_to_string" | "concat"
+        | "concat_ws" | "encode" | "make_array" => |_| None,
         "lpad" | "rpad" => |argument| argument(1),
         "replace" | "regexp_replace" => {
             |argument| Some(argument(0)? * (argument(2)? / argument(1)?.max(1.0)))
@@ -48,10 +60,25 @@ fn size_of_result(function: &str) -> Option<Size> {
     })
 }
 
+/// Times and intervals are in microseconds.
 fn magnitudes(values: &ArrayRef) -> Option<ArrayRef> {
     let numbers = match values.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
             arrow::compute::kernels::length::length(values).ok()?
+        }
+        DataType::Date32 | DataType::Timestamp(..) => cast(
+            &cast(values, &DataType::Timestamp(TimeUnit::Microsecond, None)).ok()?,
+            &DataType::Int64,
+        )
+        .ok()?,
+        DataType::Interval(IntervalUnit::MonthDayNano) => {
+            let micros = |span: IntervalMonthDayNano| {
+                (f64::from(span.months) * 28.0 + f64::from(span.days)) * 864e8
+                    + span.nanoseconds as f64 / 1e3
+            };
+            Arc::new(
+                values.as_primitive::<IntervalMonthDayNanoType>().unary::<_, Float64Type>(micros),
+            )
         }
         ty if ty.is_numeric() => values.clone(),
         _ => return None,
@@ -93,19 +120,133 @@ impl ScalarUDFImpl for Bounded {
                 values.is_valid(row).then(|| values.value(row))
             })
         };
-        if (0..call.number_rows)
-            .filter_map(of_row)
-            .filter(|bytes| bytes.is_finite())
-            .map(|bytes| bytes.max(0.0))
-            .sum::<f64>()
-            > MAX_BYTES
+        let sizes = (0..call.number_rows).filter_map(of_row).filter(|bytes| bytes.is_finite());
+        check(self.name(), sizes.map(|bytes| bytes.max(0.0)).sum())?;
+        let result = self.0.invoke_with_args(call)?;
+        let bytes = match &result {
+            ColumnarValue::Array(values) => values.get_array_memory_size(),
+            ColumnarValue::Scalar(value) => value.size(),
+        };
+        check(self.name(), bytes as f64).map(|()| result)
+    }
+}
+
+fn check(function: &str, bytes: f64) -> Result<()> {
+    if bytes <= MAX_BYTES {
+        return Ok(());
+    }
+    Err(Error::too_large(format!(
+        "{function} would take more than 256 MiB at once, whatever `queryMemoryMB` allows"
+    ))
+    .into())
+}
+
+/// `s || s`, done over and over, doubles each time.
+pub fn bound_concatenation(expr: Expr) -> Expr {
+    match &expr {
+        Expr::BinaryExpr(pair)
+            if pair.op == Operator::StringConcat
+                && pair.left.any_column_refs()
+                && pair.right.any_column_refs() =>
         {
-            let message = format!(
-                "{} would make more than 256 MiB at once, whatever `queryMemoryMB` allows",
-                self.name()
-            );
-            return Err(Error::too_large(message).into());
+            Bounded::wrap(Tag::function(CONCATENATION).into()).call(vec![expr])
         }
-        self.0.invoke_with_args(call)
+        _ => expr,
+    }
+}
+
+/// Over a window, each row gets its own copy of all that these have collected.
+pub fn bound_window(function: &mut Arc<AggregateUDF>) {
+    if COLLECTING.contains(&function.name()) {
+        *function = Arc::new(Collecting(function.clone(), Spent::default()).into());
+    }
+}
+
+/// A plan with one of these over a window counts what it has made, and so can run only once.
+pub const COLLECTING: [&str; 2] = ["array_agg", "string_agg"];
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Collecting(Arc<AggregateUDF>, Spent);
+
+#[derive(Clone, Debug, Default)]
+struct Spent(Arc<AtomicUsize>);
+
+#[derive(Debug)]
+struct Collector {
+    inner: Box<dyn Accumulator>,
+    spent: Spent,
+    /// The rows since the last value, which will each get the next.
+    rows: usize,
+}
+
+impl PartialEq for Spent {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Spent {}
+
+impl std::hash::Hash for Spent {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+}
+
+impl AggregateUDFImpl for Collecting {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn signature(&self) -> &Signature {
+        self.0.signature()
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        self.0.return_type(arguments)
+    }
+
+    fn state_fields(&self, call: StateFieldsArgs<'_>) -> Result<Vec<FieldRef>> {
+        self.0.state_fields(call)
+    }
+
+    fn accumulator(&self, call: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
+        Ok(Box::new(Collector { inner: self.0.accumulator(call)?, spent: self.1.clone(), rows: 0 }))
+    }
+}
+
+impl Accumulator for Collector {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.rows += values[0].len();
+        self.inner.update_batch(values)
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        let value = self.inner.evaluate()?;
+        let bytes = value.to_array()?.to_data().get_slice_memory_size()?
+            * std::mem::take(&mut self.rows).max(1);
+        check(
+            "a window of array_agg or string_agg",
+            (self.spent.0.fetch_add(bytes, Ordering::Relaxed) + bytes) as f64,
+        )
+        .map(|()| value)
+    }
+
+    fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.inner.retract_batch(values)
+    }
+
+    fn supports_retract_batch(&self) -> bool {
+        self.inner.supports_retract_batch()
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        self.inner.state()
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        self.inner.merge_batch(states)
+    }
+
+    fn size(&self) -> usize {
+        self.inner.size()
     }
 }

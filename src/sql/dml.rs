@@ -8,12 +8,17 @@ use datafusion::sql::sqlparser::ast::{
     SelectItem, SetExpr, TableFactor, TableObject, TableWithJoins, UnaryOperator,
     UpdateTableFromKind, Value,
 };
+use foldhash::HashMap;
 
 use super::query::key_of;
 use super::{Param, Query, unsupported};
 use crate::error::{Error, Result};
 use crate::schema::syntax::with_deep_stack;
 use crate::schema::{Template, fold_case};
+
+/// Planning takes quadratic time in a query's columns.
+const VALUES_A_QUERY: usize = 100;
+const VOLATILE: [&str; 2] = ["rand", "uuid"];
 
 pub struct Insert {
     pub table: String,
@@ -32,8 +37,8 @@ enum Rows {
 pub struct Cells {
     /// By column.
     texts: Vec<Vec<Option<String>>>,
-    /// The column and row of each value that is not a literal.
-    computed: Vec<(usize, usize)>,
+    /// The column and row of each value that is not a literal, and its place among those computed.
+    computed: Vec<(usize, usize, usize)>,
 }
 
 /// An `UPDATE`, or a `DELETE`.
@@ -123,12 +128,13 @@ impl Insert {
         (rows.first().map_or(0, Vec::len), placed.collect())
     }
 
-    /// The literals among its `VALUES`, and the query for the other values, if there are any.
-    pub fn cells(&self, params: &[Param]) -> Result<(Cells, Option<Query>)> {
+    /// The literals among its `VALUES`, and the queries for the other values.
+    pub fn cells(&self, params: &[Param]) -> Result<(Cells, Vec<Query>)> {
         let rows = if let Rows::Values(rows) = &self.rows { &rows[..] } else { &[] };
         let width = rows.first().map_or(0, Vec::len);
         let (mut cells, mut values) =
             (Cells { texts: vec![Vec::new(); width], computed: Vec::new() }, Vec::new());
+        let mut known = HashMap::default();
         with_deep_stack(|| {
             for (number, row) in rows.iter().enumerate() {
                 if row.len() != width || width == 0 {
@@ -140,23 +146,31 @@ impl Insert {
                 }
                 for (column, value) in row.iter().enumerate() {
                     cells.texts[column].push(literal_text(value, params)?.unwrap_or_else(|| {
-                        cells.computed.push((column, number));
-                        values.push(value.clone());
+                        // So `now()` is one time in every row.
+                        let mut place = *known.entry(value).or_insert(values.len());
+                        if place == values.len()
+                            || VOLATILE.iter().any(|name| value.to_string().contains(name))
+                        {
+                            place = values.len();
+                            values.push(value.clone());
+                        }
+                        cells.computed.push((column, number, place));
                         None
                     }));
                 }
             }
-            let query = (!values.is_empty()).then(|| Query::parse("SELECT 1")).transpose()?;
-            Ok((cells, query.map(|query| selecting(&query, values))))
+            let query =
+                |values: &[Expr]| Ok(selecting(&Query::parse("SELECT 1")?, values.to_vec()));
+            Ok((cells, values.chunks(VALUES_A_QUERY).map(query).collect::<Result<_>>()?))
         })
     }
 }
 
 impl Cells {
-    /// `computed` is the one row of the query that came with them.
+    /// `computed` has the rows of the queries that came with them, end to end.
     pub fn columns(mut self, computed: Vec<Option<String>>) -> Vec<ArrayRef> {
-        for ((column, row), text) in self.computed.into_iter().zip(computed) {
-            self.texts[column][row] = text;
+        for (column, row, place) in self.computed {
+            self.texts[column][row].clone_from(&computed[place]);
         }
         self.texts.into_iter().map(|texts| Arc::new(StringArray::from(texts)) as ArrayRef).collect()
     }
@@ -198,10 +212,15 @@ impl Correction {
         }
         let assignment = |each: ast::Assignment| match each.target {
             AssignmentTarget::ColumnName(name) => {
-                let name =
-                    name.0.last().and_then(|part| part.as_ident()).map(|name| name.value.clone());
+                let mut parts = name.0.iter().rev().filter_map(|part| part.as_ident());
+                let (column, table) = (parts.next().map(|name| name.value.clone()), parts.next());
+                if table.is_some_and(|table| Some(table) != called(&update.table.relation)) {
+                    return Err(Error::invalid(format!(
+                        "SET {name}: only the table that follows UPDATE can be changed"
+                    )));
+                }
                 Ok((
-                    name.unwrap_or_default(),
+                    column.unwrap_or_default(),
                     if is_default(&each.value) { Expr::value(Value::Null) } else { each.value },
                 ))
             }
@@ -236,16 +255,11 @@ impl Correction {
         limit: Option<Expr>,
         assignments: Option<Vec<(String, Expr)>>,
     ) -> Result<Self> {
-        let TableFactor::Table { name, alias, args: None, .. } = &from[0].relation else {
+        let (TableFactor::Table { name, args: None, .. }, Some(alias)) =
+            (&from[0].relation, called(&from[0].relation).cloned())
+        else {
             return Err(Error::invalid("only a table can be corrected"));
         };
-        let own = name.0.last().and_then(|part| part.as_ident());
-        let alias = alias
-            .as_ref()
-            .map(|alias| &alias.name)
-            .or(own)
-            .cloned()
-            .unwrap_or_else(|| Ident::new(""));
         let (table, mut rows) = (key_of(name), Query::parse("SELECT 1")?);
         rows.ast.order_by = (!order.is_empty())
             .then_some(OrderBy { kind: OrderByKind::Expressions(order), interpolate: None });
@@ -285,6 +299,12 @@ impl Correction {
             Ok(selecting(&self.rows, values))
         })
     }
+}
+
+/// What the rest of a statement calls a table.
+fn called(table: &TableFactor) -> Option<&Ident> {
+    let TableFactor::Table { name, alias, .. } = table else { return None };
+    alias.as_ref().map(|alias| &alias.name).or(name.0.last()?.as_ident())
 }
 
 /// The values get names that no `ORDER BY` can mean.

@@ -186,6 +186,6 @@ async fn collect(
 }
 
 /// DataFusion panics on some arguments that it does not expect.
-fn beyond_the_engine() -> Error {
+pub(super) fn beyond_the_engine() -> Error {
     Error::invalid("the query engine could not compute this statement")
 }

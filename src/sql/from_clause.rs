@@ -7,28 +7,68 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, ExcludeSelectItem, Expr, Ident, JoinConstraint, JoinOperator, ObjectName,
-    Select, SelectItem, SelectItemQualifiedWildcardKind, TableAlias, TableFactor, TableWithJoins,
-    VisitMut, VisitorMut, WildcardAdditionalOptions,
+    Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, TableAlias, TableFactor,
+    TableWithJoins, VisitMut, VisitorMut, WildcardAdditionalOptions,
 };
 
 use super::query::key_of;
-use super::respell::call;
+use super::respell::{call, column_name};
 use crate::error::{Error, Result};
-use crate::schema::{Template, fold_case};
 
-/// Finds the table of facts with a name, if there is one.
-type Tables<'f, 'a> = &'f dyn Fn(&str) -> Option<&'a Template>;
+/// What is known of the relation with a name.
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Shape;
+
+#[derive(Clone, Default)]
+pub struct Shape {
+    /// In lower case, if they are known.
+    pub columns: Option<Vec<String>>,
+    /// Whether it is a table of facts, with system columns.
+    pub is_table: bool,
+}
+
+impl Shape {
+    pub fn of_query(query: &ast::Query, alias: Option<&TableAlias>) -> Self {
+        let mut body = &*query.body;
+        while let SetExpr::SetOperation { left, .. } = body {
+            body = left;
+        }
+        let name = |item: &SelectItem| match item {
+            SelectItem::ExprWithAlias { alias, .. } => Some(alias.value.clone()),
+            SelectItem::UnnamedExpr(expr) => {
+                Some(column_name(expr).map_or_else(|| expr.to_string(), |name| name.value.clone()))
+            }
+            _ => None,
+        };
+        let columns =
+            body.as_select().and_then(|select| select.projection.iter().map(name).collect());
+        Self { columns, is_table: false }.renamed(alias)
+    }
+
+    fn renamed(self, alias: Option<&TableAlias>) -> Self {
+        match alias.filter(|alias| !alias.columns.is_empty()) {
+            Some(alias) => Self {
+                columns: Some(alias.columns.iter().map(|each| each.name.value.clone()).collect()),
+                is_table: false,
+            },
+            None => self,
+        }
+    }
+
+    fn has(&self, column: &str) -> bool {
+        self.columns.iter().flatten().any(|each| each == column)
+    }
+}
 
 #[derive(Default)]
-pub struct FromClause<'a> {
-    relations: Vec<Relation<'a>>,
+pub struct FromClause {
+    relations: Vec<Relation>,
     /// The name and value of each merged column.
     merged: Vec<(String, Expr)>,
 }
 
-struct Relation<'a> {
+struct Relation {
     name: Option<Ident>,
-    table: Option<&'a Template>,
+    shape: Shape,
     /// Its columns that are part of a merged one.
     merged: Vec<String>,
 }
@@ -42,14 +82,14 @@ enum Kept {
     Both,
 }
 
-impl<'a> FromClause<'a> {
+impl FromClause {
     /// Also turns each `USING` and `NATURAL` into `ON`.
-    pub fn read(from: &mut [TableWithJoins], tables: Tables<'_, 'a>) -> Result<Self> {
+    pub fn read(from: &mut [TableWithJoins], lookup: Lookup<'_>) -> Result<Self> {
         let mut whole = Self::default();
         for item in from {
-            let mut left = Self::of(&mut item.relation, tables)?;
+            let mut left = Self::of(&mut item.relation, lookup)?;
             for join in &mut item.joins {
-                left.join(Self::of(&mut join.relation, tables)?, &mut join.join_operator)?;
+                left.join(Self::of(&mut join.relation, lookup)?, &mut join.join_operator)?;
             }
             whole.relations.extend(left.relations);
             whole.merged.extend(left.merged);
@@ -57,29 +97,53 @@ impl<'a> FromClause<'a> {
         Ok(whole)
     }
 
-    fn of(relation: &mut TableFactor, tables: Tables<'_, 'a>) -> Result<Self> {
-        let (name, table) = match relation {
+    fn of(relation: &mut TableFactor, lookup: Lookup<'_>) -> Result<Self> {
+        let (name, shape) = match relation {
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
-                return Self::read(std::slice::from_mut(table_with_joins), tables);
+                return Self::read(std::slice::from_mut(table_with_joins), lookup);
             }
             TableFactor::Table { name, alias, args, .. } => {
-                let is_as_defined =
-                    args.is_none() && alias.as_ref().is_none_or(|alias| alias.columns.is_empty());
                 let own = name.0.last().and_then(|part| part.as_ident()).filter(|_| args.is_none());
+                let shape = if args.is_none() { lookup(&key_of(name)) } else { Shape::default() };
                 (
                     alias.as_ref().map(|alias| &alias.name).or(own).cloned(),
-                    tables(&key_of(name)).filter(|_| is_as_defined),
+                    shape.renamed(alias.as_ref()),
                 )
             }
-            TableFactor::Derived { alias, .. } | TableFactor::NestedJoin { alias, .. } => {
-                (alias.clone().map(|TableAlias { name, .. }| name), None)
+            TableFactor::Derived { alias, subquery, .. } => {
+                (alias.clone().map(|alias| alias.name), Shape::of_query(subquery, alias.as_ref()))
             }
-            _ => (None, None),
+            TableFactor::NestedJoin { alias, .. } => {
+                (alias.clone().map(|alias| alias.name), Shape::default())
+            }
+            _ => (None, Shape::default()),
         };
         Ok(Self {
-            relations: vec![Relation { name, table, merged: Vec::new() }],
+            relations: vec![Relation { name, shape, merged: Vec::new() }],
             merged: Vec::new(),
         })
+    }
+
+    /// Whether a `*` among `items` already stands for this column, or for one with its name.
+    pub fn repeats(&self, items: &[SelectItem], column: &str, is_alias: bool) -> bool {
+        items.iter().any(|item| match item {
+            SelectItem::Wildcard(options) if !options.to_string().contains(column) => {
+                !is_alias || self.relations.iter().any(|each| each.shape.has(column))
+            }
+            SelectItem::QualifiedWildcard(
+                SelectItemQualifiedWildcardKind::ObjectName(name),
+                options,
+            ) if !options.to_string().contains(column) => {
+                self.named(name).is_some_and(|relation| relation.shape.has(column))
+            }
+            _ => false,
+        })
+    }
+
+    fn named(&self, name: &ObjectName) -> Option<&Relation> {
+        self.relations
+            .iter()
+            .find(|each| each.name.as_ref().is_some_and(|each| each.value == key_of(name)))
     }
 
     fn join(&mut self, mut right: Self, operator: &mut JoinOperator) -> Result<()> {
@@ -147,28 +211,26 @@ impl<'a> FromClause<'a> {
         Ok(())
     }
 
-    /// None unless all its relations are tables.
+    /// None unless they are all known.
     fn columns(&self) -> Option<Vec<String>> {
         let mut names: Vec<_> = self.merged.iter().map(|(name, _)| name.clone()).collect();
         for relation in &self.relations {
-            let own = relation.table?.columns.iter().map(|column| fold_case(&column.name));
+            let own = relation.shape.columns.clone()?.into_iter();
             names.extend(own.filter(|name| !relation.merged.contains(name)));
         }
         Some(names)
     }
 
-    /// The one table with this column, or else the one other relation.
+    /// The one relation that is known to have this column, or else the one that might.
     fn owner(&self, column: &str) -> Option<usize> {
-        let only = |is_it: &dyn Fn(&Relation<'_>) -> bool| {
+        let only = |is_it: &dyn Fn(&Relation) -> bool| {
             let found: Vec<_> =
                 (0..self.relations.len()).filter(|&at| is_it(&self.relations[at])).collect();
             (found.len() == 1).then(|| found[0])
         };
-        let has_it = |relation: &Relation<'_>| {
-            relation.table.is_some_and(|table| table.position(column).is_ok())
-        };
+        let has_it = |relation: &Relation| relation.shape.has(column);
         only(&has_it)
-            .or_else(|| only(&|relation| relation.table.is_none()))
+            .or_else(|| only(&|relation| relation.shape.columns.is_none()))
             .or_else(|| only(&|_| true))
     }
 
@@ -223,11 +285,11 @@ impl<'a> FromClause<'a> {
                     SelectItemQualifiedWildcardKind::ObjectName(name),
                     options,
                 ) => {
-                    let is_it = |each: &Relation<'_>| {
-                        each.table.is_some()
-                            && each.name.as_ref().is_some_and(|each| each.value == key_of(&name))
+                    let hidden = if self.named(&name).is_some_and(|each| each.shape.is_table) {
+                        hidden
+                    } else {
+                        &[]
                     };
-                    let hidden = if self.relations.iter().any(is_it) { hidden } else { &[] };
                     SelectItem::QualifiedWildcard(
                         SelectItemQualifiedWildcardKind::ObjectName(name),
                         excluding(options, hidden),
@@ -252,9 +314,9 @@ impl<'a> FromClause<'a> {
         options: WildcardAdditionalOptions,
         hidden: &[&str],
     ) -> Result<Vec<SelectItem>> {
-        let left_out = |relation: &Relation<'_>| {
+        let left_out = |relation: &Relation| {
             let hidden =
-                hidden.iter().filter(|_| relation.table.is_some()).map(|name| (*name).to_owned());
+                hidden.iter().filter(|_| relation.shape.is_table).map(|name| (*name).to_owned());
             hidden
                 .filter(|name| !relation.merged.contains(name))
                 .chain(relation.merged.clone())

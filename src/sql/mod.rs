@@ -26,6 +26,7 @@ mod rewrite;
 mod session;
 mod set_operations;
 mod statement;
+mod subqueries;
 
 pub use context::{Relation, Scope, TableShape};
 pub use ddl::Change;

@@ -1,13 +1,15 @@
 //! A query to a plan whose leaves are facts and cuboids.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
 
+use super::bounded::COLLECTING;
 use super::context::logical_plan;
-use super::execute::Operators;
+use super::execute::{Operators, beyond_the_engine};
 use super::rewrite::Rewriter;
 use super::session::SESSION;
 use super::{Leaf, Param, Query, Scope, Source, TableShape};
@@ -33,8 +35,8 @@ pub struct Planned {
     pub leaves: Vec<Leaf>,
     /// Why each aggregate that runs on the facts does.
     pub refusals: Vec<String>,
-    /// Whether the time of planning is part of it.
-    pub reads_clock: bool,
+    /// Whether it must be planned again to run again, as when the time of planning is part of it.
+    pub runs_once: bool,
     /// Whether a cuboid is computed from facts that the query itself might never get to, or has more
     /// groups than the query. It may then fail where the query would not.
     pub is_eager: bool,
@@ -50,9 +52,9 @@ impl Planned {
         tables: &[TableShape],
         rewrites: Rewrites,
     ) -> Result<Self> {
-        with_deep_stack(|| {
+        guarded(|| {
             let (plan, headings) = logical_plan(query, Some(params), scope, tables)?;
-            let reads_clock = survey(&plan)?;
+            let runs_once = survey(&plan)?;
             let mut state = SESSION.serial.clone();
             state.mark_start_execution();
             let plan =
@@ -65,7 +67,7 @@ impl Planned {
                 headings,
                 leaves: leaves(&plan)?,
                 refusals: rewriter.refusals,
-                reads_clock,
+                runs_once,
                 is_eager: rewriter.is_eager,
                 is_ordered: query.is_ordered(),
                 operators: Operators::new(Arc::new(plan)),
@@ -82,7 +84,7 @@ pub fn param_types(
     scope: &Scope,
     tables: &[TableShape],
 ) -> Result<(Vec<Option<Type>>, Vec<(String, Type)>)> {
-    with_deep_stack(|| {
+    guarded(|| {
         let (plan, headings) = logical_plan(query, None, scope, tables)?;
         survey(&plan)?;
         let mut inferred = plan.get_parameter_types()?;
@@ -101,22 +103,28 @@ pub fn param_types(
     })
 }
 
-/// Checks the plan's size, and returns whether it reads the clock.
+fn guarded<T>(planning: impl FnOnce() -> Result<T>) -> Result<T> {
+    with_deep_stack(|| catch_unwind(AssertUnwindSafe(planning)))
+        .unwrap_or_else(|_| Err(beyond_the_engine()))
+}
+
+/// Checks the plan's size, and returns whether it is good for one run only.
 fn survey(plan: &LogicalPlan) -> Result<bool> {
-    let (mut operators, mut reads_clock) = (0, false);
+    let (mut operators, mut runs_once) = (0, false);
     plan.apply_with_subqueries(|node| {
         operators += 1;
         if operators > MAX_OPERATORS {
             return Err(Error::too_large(format!("the statement's plan has more than {MAX_OPERATORS} steps")).into());
         }
         // A series may have been given bounds from the clock.
-        reads_clock |= matches!(node, LogicalPlan::TableScan(scan) if Leaf::behind(scan).is_none());
+        runs_once |= matches!(node, LogicalPlan::TableScan(scan) if Leaf::behind(scan).is_none());
         node.apply_expressions(|expr| {
-            reads_clock |= expr.exists(|part| Ok(matches!(part, Expr::ScalarFunction(call) if call.func.signature().volatility == Volatility::Stable)))?;
+            runs_once |= expr.exists(|part| Ok(matches!(part, Expr::ScalarFunction(call) if call.func.signature().volatility == Volatility::Stable)))?;
+            runs_once |= expr.exists(|part| Ok(matches!(part, Expr::WindowFunction(call) if COLLECTING.contains(&call.fun.name()))))?;
             Ok(TreeNodeRecursion::Continue)
         })
     })?;
-    Ok(reads_clock)
+    Ok(runs_once)
 }
 
 pub(super) fn leaves(plan: &LogicalPlan) -> Result<Vec<Leaf>> {

@@ -33,6 +33,12 @@ pub enum Param {
     Text(String),
 }
 
+impl Clone for Query {
+    fn clone(&self) -> Self {
+        Self { ast: with_deep_stack(|| self.ast.clone()), spellings: self.spellings.clone() }
+    }
+}
+
 impl Query {
     pub fn parse(sql: &str) -> Result<Self> {
         match Statement::parse(sql)? {
@@ -89,7 +95,7 @@ impl Visitor for Named {
 
 impl Param {
     /// The literal for the placeholder `$n`.
-    pub(super) fn bound_to(placeholder: &str, params: &[Self]) -> Result<Value> {
+    pub(crate) fn bound_to(placeholder: &str, params: &[Self]) -> Result<Value> {
         let number = placeholder.strip_prefix('$').and_then(|number| number.parse::<usize>().ok());
         let param = number.and_then(|number| params.get(number.checked_sub(1)?));
         let unbound = || {

@@ -5,17 +5,17 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     self, CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
-    FunctionArguments, Ident, LimitClause, OrderByKind, Select, SelectItem, SetExpr, TableFactor,
-    UnaryOperator, Value, VisitMut, VisitorMut, visit_expressions,
+    FunctionArguments, Ident, LimitClause, OrderBy, OrderByKind, Select, SelectItem, SetExpr,
+    TableFactor, UnaryOperator, Value, VisitMut, VisitorMut, visit_expressions,
 };
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::exact::{Tag, number_type};
-use super::from_clause::FromClause;
+use super::from_clause::{FromClause, Shape};
 use super::headings::Headings;
 use super::{Param, Query, Relation, Scope, TableShape, unsupported};
 use crate::error::{Error, Result, quoted};
-use crate::schema::{Operation, SYSTEM_COLUMNS, Template, Type, fold_case};
+use crate::schema::{Operation, SYSTEM_COLUMNS, Type, fold_case};
 
 /// With a number after it, this names the function that reads that number exactly.
 pub const NUMBER: &str = "number ";
@@ -31,10 +31,8 @@ struct Respeller<'a> {
     tables: &'a [TableShape],
     system: SystemColumns,
     headings: Headings,
-    /// The names of the tables' columns.
-    columns: HashSet<String>,
     /// The names that `WITH` has given so far.
-    shadowed: HashSet<String>,
+    shadowed: HashMap<String, Shape>,
 }
 
 pub fn for_datafusion(
@@ -47,17 +45,8 @@ pub fn for_datafusion(
     let headings =
         Headings(columns.map(|column| (fold_case(&column.name), column.name.clone())).collect());
     let system = SystemColumns::named_in(&query.ast);
-    let columns = headings.0.keys().cloned().collect();
-    let mut respeller = Respeller {
-        tables,
-        query,
-        params,
-        scope,
-        system,
-        headings,
-        columns,
-        shadowed: HashSet::default(),
-    };
+    let mut respeller =
+        Respeller { tables, query, params, scope, system, headings, shadowed: HashMap::default() };
     let mut ast = ast::Query::clone(&query.ast);
     match ast.visit(&mut respeller) {
         ControlFlow::Break(error) => Err(error),
@@ -69,7 +58,7 @@ pub fn for_datafusion(
 pub fn own_type(name: &str) -> Option<Type> {
     [Type::Uint256, Type::Int256, Type::Int320, Type::Address, Type::Bytes]
         .into_iter()
-        .find(|ty| ty.to_string() == name)
+        .find(|ty| ty.to_string() == name.replace("bytea", "bytes"))
 }
 
 impl SystemColumns {
@@ -94,20 +83,15 @@ impl VisitorMut for Respeller<'_> {
 
     fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<Error> {
         let named = query.with.iter().flat_map(|with| &with.cte_tables);
-        self.shadowed.extend(named.map(|table| table.alias.name.value.clone()));
-        if let (SetExpr::Select(select), Some(order)) = (&*query.body, &mut query.order_by)
-            && select.from.iter().any(|from| !from.joins.is_empty())
-            && let Ok(from) = FromClause::read(&mut select.from.clone(), &|name| self.table(name))
-            && let OrderByKind::Expressions(keys) = &mut order.kind
+        self.shadowed.extend(named.map(|table| {
+            (table.alias.name.value.clone(), Shape::of_query(&table.query, Some(&table.alias)))
+        }));
+        if let (
+            SetExpr::Select(select),
+            Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }),
+        ) = (&*query.body, &mut query.order_by)
         {
-            let is_output = |key: &Expr| {
-                select.projection.iter().any(|item| match item {
-                    SelectItem::ExprWithAlias { alias, .. } => column_name(key) == Some(alias),
-                    SelectItem::UnnamedExpr(expr) => expr == key,
-                    _ => false,
-                })
-            };
-            keys.iter_mut().filter(|key| !is_output(&key.expr)).for_each(|key| from.spell_out(key));
+            keys.iter_mut().for_each(|key| self.respell_order(&mut key.expr, select));
         }
         flow(respell_query(query))
     }
@@ -116,13 +100,12 @@ impl VisitorMut for Respeller<'_> {
         if select.into.is_some() || select.prewhere.is_some() || !select.connect_by.is_empty() {
             return ControlFlow::Break(unsupported("SELECT with INTO, PREWHERE or CONNECT BY"));
         }
-        self.name_columns(select);
         let hidden: Vec<_> = self.system.positions().map(|at| SYSTEM_COLUMNS[at].0).collect();
-        let tables = |name: &str| self.table(name);
-        flow(
-            FromClause::read(&mut select.from, &tables)
-                .and_then(|from| from.apply(select, &hidden)),
-        )
+        let from = FromClause::read(&mut select.from, &|name| self.shape(name));
+        flow(from.and_then(|from| {
+            self.name_columns(select, &from);
+            from.apply(select, &hidden)
+        }))
     }
 
     fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Error> {
@@ -154,12 +137,13 @@ impl VisitorMut for Respeller<'_> {
     }
 }
 
-impl<'a> Respeller<'a> {
+impl Respeller<'_> {
     /// Gives each column a name of its own, as DataFusion needs, and notes what to call it.
-    fn name_columns(&mut self, select: &mut Select) {
-        let has_wildcard = select.projection.iter().any(|item| {
+    fn name_columns(&mut self, select: &mut Select, from: &FromClause) {
+        let is_wildcard = |item: &&SelectItem| {
             matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
-        });
+        };
+        let wildcards: Vec<_> = select.projection.iter().filter(is_wildcard).cloned().collect();
         let mut taken = HashSet::default();
         for item in &mut select.projection {
             let (expr, name) = match &*item {
@@ -177,8 +161,7 @@ impl<'a> Respeller<'a> {
             };
             let is_free = |name: &&Ident| {
                 let is_system = SYSTEM_COLUMNS.iter().any(|(each, _)| *each == name.value);
-                let is_in_wildcard =
-                    has_wildcard && !is_system && (!is_alias || self.columns.contains(&name.value));
+                let is_in_wildcard = !is_system && from.repeats(&wildcards, &name.value, is_alias);
                 taken.insert(name.value.clone()) && !is_in_wildcard
             };
             match name.filter(is_free) {
@@ -218,10 +201,41 @@ impl<'a> Respeller<'a> {
         expr.to_string()
     }
 
-    fn table(&self, name: &str) -> Option<&'a Template> {
-        match self.scope.get(name).filter(|_| !self.shadowed.contains(name))? {
-            Relation::Table(table) => Some(&self.tables[*table].definition.template),
+    fn shape(&self, name: &str) -> Shape {
+        match (self.shadowed.get(name), self.scope.get(name)) {
+            (Some(shape), _) => shape.clone(),
+            (None, Some(Relation::Table(table))) => {
+                let columns = self.tables[*table].definition.template.columns.iter();
+                Shape {
+                    columns: Some(columns.map(|column| fold_case(&column.name)).collect()),
+                    is_table: true,
+                }
+            }
+            _ => Shape::default(),
+        }
+    }
+
+    /// An expression that is selected is named by its position, since its name is about to change.
+    fn respell_order(&self, key: &mut Expr, select: &Select) {
+        let mut listed = select.projection.iter().map_while(|item| match item {
+            SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
             _ => None,
+        });
+        let is_output = select.projection.iter().any(|item| match item {
+            SelectItem::ExprWithAlias { alias, .. } => column_name(key) == Some(alias),
+            SelectItem::UnnamedExpr(expr) => expr == key,
+            _ => false,
+        });
+        let is_computed = column_name(key).is_none()
+            && !matches!(key, Expr::Value(_))
+            && !matches!(select.distinct, Some(ast::Distinct::On(_)));
+        if let Some(at) = listed.position(|expr| is_computed && expr == key) {
+            *key = Expr::value(Value::Number((at + 1).to_string(), false));
+        } else if !is_output
+            && select.from.iter().any(|from| !from.joins.is_empty())
+            && let Ok(from) = FromClause::read(&mut select.from.clone(), &|name| self.shape(name))
+        {
+            from.spell_out(key);
         }
     }
 }
@@ -333,7 +347,7 @@ pub fn call<const N: usize>(name: String, arguments: [Expr; N]) -> Expr {
     })
 }
 
-fn column_name(expr: &Expr) -> Option<&Ident> {
+pub fn column_name(expr: &Expr) -> Option<&Ident> {
     match expr {
         Expr::Identifier(name) => Some(name),
         Expr::CompoundIdentifier(parts) => parts.last(),

@@ -18,6 +18,7 @@ use datafusion::prelude::SessionConfig;
 use super::bounded::Bounded;
 use super::exact::{self, Deferred, Exact};
 use super::set_operations::NumberCopies;
+use super::subqueries::SpellOutSubqueries;
 
 /// Other engines' names for functions.
 const SYNONYMS: [(&str, &str); 1] = [("variance", "var")];
@@ -77,6 +78,7 @@ impl Session {
             analyzer: Analyzer::with_rules(vec![
                 Arc::new(ResolveGroupingFunction::new()),
                 Arc::new(NumberCopies),
+                Arc::new(SpellOutSubqueries),
                 Arc::new(exact::Analyzer),
             ]),
             early: Optimizer::with_rules(early),

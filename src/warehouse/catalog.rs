@@ -6,7 +6,7 @@ use alloy::primitives::{Address, B256};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
-use sqlx::mysql::MySqlRow;
+use sqlx::mysql::{MySqlQueryResult, MySqlRow};
 
 use crate::error::{Error, Result};
 use crate::files::{self, Care};
@@ -156,12 +156,12 @@ impl Catalog {
                     .bind(&table.address[..])
                     .bind(&table.origin[..])
                     .bind(table.deployed);
-                is_free(mysql, insert.execute(&mysql.pool).await)
+                took_effect(mysql, insert.execute(&mysql.pool).await)
             }
         }
     }
 
-    /// Returns false if another table has the name `to`.
+    /// Returns false if no table has `name`, or another has `to`.
     pub async fn rename(&self, name: &str, to: &str) -> Result<bool> {
         match &self.place {
             Place::File(path, document) => Document::edit(path, document, |document| {
@@ -175,7 +175,7 @@ impl Catalog {
                     .bind(to.as_bytes())
                     .bind(&self.chain[..])
                     .bind(fold_case(name).into_bytes());
-                is_free(mysql, update.execute(&mysql.pool).await)
+                took_effect(mysql, update.execute(&mysql.pool).await)
             }
         }
     }
@@ -188,17 +188,17 @@ impl Catalog {
             Place::MySql(mysql) => {
                 let delete =
                     sqlx::query(REMOVE).bind(&self.chain[..]).bind(fold_case(name).into_bytes());
-                is_free(mysql, delete.execute(&mysql.pool).await)
+                took_effect(mysql, delete.execute(&mysql.pool).await)
             }
         };
         removed.map(drop)
     }
 }
 
-/// Whether a statement went through, rather than meeting a name that is taken.
-fn is_free<T>(mysql: &MySql, outcome: sqlx::Result<T>) -> Result<bool> {
+/// False if a statement found no row, or met a name that is taken.
+fn took_effect(mysql: &MySql, outcome: sqlx::Result<MySqlQueryResult>) -> Result<bool> {
     match outcome {
-        Ok(_) => Ok(true),
+        Ok(done) => Ok(done.rows_affected() > 0),
         Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(false),
         Err(error) => Err(mysql.failure(error)),
     }

@@ -19,6 +19,14 @@ type Changed = Option<(String, Address)>;
 impl Warehouse {
     pub(super) async fn change(&self, change: Change) -> Result<Answer> {
         let (command, catalog) = (change.command(), &self.0.tables.catalog);
+        let _turn = self.0.changing.lock().await;
+        if let Change::CreateTable { template: Template { name, .. }, .. }
+        | Change::RenameTable { to: name, .. } = &change
+            && catalog.find(name).await?.is_none()
+            && self.find_view(name).await?.is_some()
+        {
+            return Err(taken("view", name));
+        }
         let changed: Changed = match change {
             Change::RenameTable { table, is_optional: true, .. }
             | Change::AlterTable { table, is_optional: true, .. }
@@ -37,6 +45,7 @@ impl Warehouse {
                 Template::check_name(&to)?;
                 let listed = self.0.tables.listed(&table).await?;
                 if !catalog.rename(&table, &to).await? {
+                    self.0.tables.listed(&table).await?;
                     return Err(taken("table", &to));
                 }
                 Some((to, listed.address))
@@ -100,9 +109,15 @@ impl Warehouse {
         {
             return Err(Error::invalid("a view must select from tables, and from no other view"));
         }
-        let ready = self.prepare(query, &[], scope, resolver)?;
+        let ready = self.prepare(query, &[], scope, resolver).await?;
         let grouped = ready.prepared.planned.leaves.first().map_or(0, |leaf| leaf.table);
         let table = earlier.unwrap_or_else(|| ready.prepared.tables[grouped].clone());
+        if ready.prepared.tables.iter().all(|each| each.identity() != table.identity()) {
+            return Err(Error::invalid(format!(
+                "the view belongs to the table {}; to move it, drop it first",
+                quoted(&table.name)
+            )));
+        }
         // This both tries the view and caches it.
         self.select(ready, None, Instant::now()).await?;
         let own_name = table.name.clone();
@@ -125,7 +140,7 @@ impl Warehouse {
         table: Table,
         change: impl Fn(&mut Template) -> Result<()>,
     ) -> Result<Changed> {
-        let change = &change;
+        let (change, changed) = (&change, &table);
         let work_out = |snapshot: Snapshot| async move {
             let (before, mut template) =
                 (&snapshot.definition.template, snapshot.definition.template.clone());
@@ -138,6 +153,9 @@ impl Warehouse {
                 {
                     return Err(error);
                 }
+            }
+            if template.columns != before.columns {
+                self.check_joining_views(changed, &snapshot, &template).await?;
             }
             Ok(Amendment::Definition(template))
         };

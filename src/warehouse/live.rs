@@ -83,7 +83,7 @@ impl Listener {
         };
         let planned = &ready.prepared.planned;
         let mut news = None;
-        if planned.reads_clock || last.is_none_or(|last| heads(&last) != heads(&ready)) {
+        if planned.runs_once || last.is_none_or(|last| heads(&last) != heads(&ready)) {
             let answer = self.warehouse.select(ready.clone(), self.request.as_of, started).await;
             self.effort = started.elapsed();
             let answer = answer?;

@@ -58,6 +58,8 @@ struct Parts {
     cuboids: Arc<Cuboids>,
     background: Mutex<JoinSet<()>>,
     plans: Plans,
+    /// Keeps two statements from both taking one name.
+    changing: tokio::sync::Mutex<()>,
     limits: QueryLimits,
     /// Tells live queries of this server's own writes.
     writes: watch::Sender<()>,
@@ -116,6 +118,7 @@ impl Warehouse {
             background: Mutex::new(cuboids.start()),
             cuboids,
             plans: Plans::default(),
+            changing: tokio::sync::Mutex::default(),
             limits: config.query_limits(),
             writes: watch::Sender::new(()),
             listeners: Semaphore::new(live::MAX_LISTENERS).into(),

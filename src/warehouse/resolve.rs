@@ -2,7 +2,7 @@
 
 use super::tables::Table;
 use super::{Warehouse, information, views};
-use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::error::{Error, ErrorKind, Result, quoted, suggestion};
 use crate::ledger::{Moment, Snapshot};
 use crate::schema::{View, fold_case};
 use crate::sql::{Query, Relation, Scope, TableShape};
@@ -47,7 +47,10 @@ impl<'a> Resolver<'a> {
         for name in query.relations()? {
             let relation = match self.table(&name).await {
                 Err(missing) if missing.kind == ErrorKind::NotFound => {
-                    self.other_than_table(&name).await?.ok_or(missing)?
+                    match self.other_than_table(&name).await? {
+                        Some(relation) => relation,
+                        None => return Err(self.with_nearest_view(missing, &name).await?),
+                    }
                 }
                 place => Relation::Table(place?),
             };
@@ -79,6 +82,16 @@ impl<'a> Resolver<'a> {
         let table = self.warehouse.0.tables.get(name).await?;
         let snapshot = table.snapshot_at(self.moment).await?;
         Ok(self.pin(table, snapshot))
+    }
+
+    async fn with_nearest_view(&self, mut missing: Error, name: &str) -> Result<Error> {
+        let views =
+            self.warehouse.listings(false).await?.into_iter().filter(|each| each.view.is_some());
+        let nearest = suggestion(name, &views.map(|view| view.name).collect::<Vec<_>>());
+        if !nearest.is_empty() {
+            missing.message += &format!("; nor is a view{nearest}");
+        }
+        Ok(missing)
     }
 
     async fn other_than_table(&mut self, name: &str) -> Result<Option<Relation>> {

@@ -61,7 +61,7 @@ impl Plans {
             if let Param::Text(text) | Param::Number(text) = param { text.len() } else { 1 }
         };
         let is_long = matches!(&subject, Subject::Statement { sql, params } if sql.len() + params.iter().map(length).sum::<usize>() > MAX_KEPT_TEXT_BYTES);
-        if !is_long && !prepared.planned.reads_clock {
+        if !is_long && !prepared.planned.runs_once {
             let mut plans = self.0.lock();
             plans.put(subject, prepared.clone());
             if plans.len() > MAX_KEPT_PLANS {
@@ -105,7 +105,7 @@ impl Warehouse {
     }
 
     /// `scope` is the resolver's for the query.
-    pub(super) fn prepare(
+    pub(super) async fn prepare(
         &self,
         query: Query,
         params: &[Param],
@@ -114,11 +114,34 @@ impl Warehouse {
     ) -> Result<Ready> {
         let Resolver { shapes, read, view_names, .. } = resolver;
         let rewrites = if self.has_cache() { Rewrites::All } else { Rewrites::Plain };
-        let planned = Planned::new(&query, params, &scope, &shapes, rewrites)?;
-        let (tables, snapshots) = read.into_iter().unzip();
-        let prepared =
-            Prepared { planned, tables, shapes, view_names, query, params: params.to_vec(), scope };
-        Ok(Ready { prepared: prepared.into(), snapshots })
+        let params = params.to_vec();
+        // Planning computes constants, which may take any time, so it has a thread of its own.
+        let planning = tokio::task::spawn_blocking(move || {
+            let planned = Planned::new(&query, &params, &scope, &shapes, rewrites)?;
+            Ok::<_, Error>(Prepared {
+                planned,
+                tables: Vec::new(),
+                shapes,
+                view_names,
+                query,
+                params,
+                scope,
+            })
+        });
+        let (prepared, (tables, snapshots)) =
+            (self.in_time(planning).await???, read.into_iter().unzip());
+        Ok(Ready { prepared: Prepared { tables, ..prepared }.into(), snapshots })
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let limit = self.0.limits.time;
+        let late = |_| {
+            Error::new(
+                ErrorKind::Timeout,
+                format!("the query was cancelled after {limit:?}, as `queryTimeoutSeconds` says"),
+            )
+        };
+        tokio::time::timeout(limit, work).await.map_err(late)
     }
 
     pub(super) async fn plan(
@@ -128,7 +151,7 @@ impl Warehouse {
         mut resolver: Resolver<'_>,
     ) -> Result<Ready> {
         let scope = resolver.scope(&query).await?;
-        self.prepare(query, params, scope, resolver)
+        self.prepare(query, params, scope, resolver).await
     }
 
     pub(super) async fn select(
@@ -167,18 +190,10 @@ impl Warehouse {
         read: impl Fn(Vec<Snapshot>) -> F,
     ) -> Result<Answer> {
         let _busy = self.0.cuboids.adapter.as_ref().map(|adapter| adapter.busy());
-        let (mut restarts, limit) = (0..MAX_RESTARTS, self.0.limits.time);
+        let mut restarts = 0..MAX_RESTARTS;
         loop {
             let preparing = started.elapsed();
-            let outcome =
-                tokio::time::timeout(limit, read(snapshots.clone())).await.map_err(|_| {
-                    Error::new(
-                        ErrorKind::Timeout,
-                        format!(
-                            "the query was cancelled after {limit:?}, as `queryTimeoutSeconds` says"
-                        ),
-                    )
-                })?;
+            let outcome = self.in_time(read(snapshots.clone())).await?;
             let is_outdated = || {
                 tables
                     .iter()
@@ -211,7 +226,7 @@ impl Warehouse {
             let (table, snapshot) = (&tables[leaf.table], &snapshots[leaf.table]);
             match &*leaf.source {
                 Source::View(grouping) => {
-                    let is_passing = planned.reads_clock && grouping.cuboid.has_fine_time();
+                    let is_passing = planned.runs_once && grouping.cuboid.has_fine_time();
                     let (rows, source) = cuboids
                         .get((table, snapshot), &grouping.cuboid, is_passing, &mut timings)
                         .await?;

@@ -42,7 +42,7 @@ impl Warehouse {
         let mut resolver = Resolver::new(self, None);
         let own = resolver.pin(table, snapshot);
         let (query, scope) = resolver.view(view, own).await?;
-        let ready = self.prepare(query, &[], scope, resolver)?;
+        let ready = self.prepare(query, &[], scope, resolver).await?;
         self.0.plans.keep(subject, &ready.prepared);
         self.select(ready, None, started).await
     }
@@ -88,6 +88,41 @@ impl Warehouse {
             )));
         }
         Ok(owners.into_iter().next().map(|(table, snapshot)| (table, snapshot.definition)))
+    }
+
+    /// Checks that no view of another table, which joins this one, would stop planning under `next`.
+    pub(super) async fn check_joining_views(
+        &self,
+        table: &Table,
+        now: &Snapshot,
+        next: &Template,
+    ) -> Result<()> {
+        let mut then = now.clone();
+        then.definition = Definition::new(next.clone(), 0).into();
+        for (other, snapshot) in self
+            .0
+            .tables
+            .all()
+            .await?
+            .iter()
+            .filter(|(other, _)| other.identity() != table.identity())
+        {
+            for view in &snapshot.definition.template.views {
+                let plan = |joined: Snapshot| async {
+                    let mut resolver = Resolver::new(self, None);
+                    resolver.pin(table.clone(), joined);
+                    let own = resolver.pin(other.clone(), snapshot.clone());
+                    let (query, scope) = resolver.view(view, own).await?;
+                    Planned::new(&query, &[], &scope, &resolver.shapes, Rewrites::None).map(drop)
+                };
+                if let Err(error) = plan(then.clone()).await
+                    && plan(now.clone()).await.is_ok()
+                {
+                    return Err(error.within(format_args!("view {}", quoted(&view.name))));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Checks that a view would plan under a definition that is not on the chain yet.

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use arrow::array::AsArray;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
+use futures::TryFutureExt;
 
 use super::Warehouse;
 use super::answer::{Answer, AnswerColumn, Effect};
@@ -13,37 +14,63 @@ use crate::error::{Error, Result};
 use crate::ingest::Rows;
 use crate::ledger::{Amendment, Ids, Snapshot, Written};
 use crate::runtime::computing;
-use crate::schema::Type;
+use crate::schema::{Type, fold_case};
 use crate::sql::{Correction, Insert, Param, Query};
 
 impl Warehouse {
     pub(super) async fn insert(&self, insert: Insert, params: &[Param]) -> Result<Answer> {
         let table = self.0.tables.get(&insert.table).await?;
-        let definition = table.ledger.snapshot().await?.definition;
         let (cells, computed) = insert.cells(params)?;
-        let (names, given) = (insert.columns.clone(), insert.into_query());
-        let values: Vec<_> = match (given, computed) {
-            (Some(query), _) => {
-                let answer = self.rows_of(query, params, Resolver::new(self, None)).await?;
-                answer.columns.into_iter().map(|column| (column.ty, column.values)).collect()
+        let (names, query) = (insert.columns.clone(), insert.into_query());
+        let rows = |snapshot: &Snapshot, values: Vec<(Type, ArrayRef)>| {
+            let targets = Insert::targets(&names, &snapshot.definition.template, values.len())?;
+            let count = values.first().map_or(0, |(_, values)| values.len());
+            Ok::<_, Error>(Rows {
+                columns: targets
+                    .into_iter()
+                    .zip(values)
+                    .map(|(at, (ty, values))| (at, ty, values))
+                    .collect(),
+                count,
+            })
+        };
+        let selected = |snapshot: Snapshot, query: Query| async {
+            let (snapshot, mut resolver) = (snapshot, Resolver::new(self, None));
+            resolver.pin(table.clone(), snapshot.clone());
+            let answer = self.rows_of(query, params, resolver).await?;
+            rows(
+                &snapshot,
+                answer.columns.into_iter().map(|column| (column.ty, column.values)).collect(),
+            )
+        };
+        let written = match query {
+            // What it adds depends on what is there, so no other write may come between.
+            Some(query) if query.relations()?.contains(&fold_case(&table.name)) => {
+                let work_out = |snapshot| {
+                    selected(snapshot, query.clone())
+                        .map_ok(|rows| Amendment::Correction(Ids::new(), Some(rows)))
+                };
+                table.ledger.amend(work_out).await?.0
             }
-            (None, computed) => {
+            Some(query) => {
+                table.ledger.insert(&selected(table.ledger.snapshot().await?, query).await?).await?
+            }
+            None => {
                 let mut texts = Vec::new();
-                if let Some(query) = computed {
-                    texts = self
-                        .rows_of(query, params, Resolver::new(self, None))
-                        .await?
-                        .text_rows()
-                        .concat();
+                for query in computed {
+                    texts.extend(
+                        self.rows_of(query, params, Resolver::new(self, None))
+                            .await?
+                            .text_rows()
+                            .concat(),
+                    );
                 }
-                cells.columns(texts).into_iter().map(|values| (Type::Text, values)).collect()
+                let values =
+                    cells.columns(texts).into_iter().map(|values| (Type::Text, values)).collect();
+                let rows = rows(&table.ledger.snapshot().await?, values)?;
+                table.ledger.insert(&rows).await?
             }
         };
-        let targets = Insert::targets(&names, &definition.template, values.len())?;
-        let count = values.first().map_or(0, |(_, values)| values.len());
-        let columns =
-            targets.into_iter().zip(values).map(|(at, (ty, values))| (at, ty, values)).collect();
-        let written = table.ledger.insert(&Rows { columns, count }).await?;
         receipt(&table, Effect { command: "INSERT", rows: written.added }, &written).await
     }
 

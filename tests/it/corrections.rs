@@ -159,6 +159,10 @@ async fn updates_that_race_are_all_counted() {
     join_all((0..12).map(|turn| [&first, &second][turn % 2].rows("UPDATE t SET n = n + 1"))).await;
     assert_eq!(second.rows(TOTALS).await, ["1|12"]);
 
+    let once = "INSERT INTO t SELECT 7, 0 WHERE NOT EXISTS (SELECT 1 FROM t WHERE id = 7)";
+    join_all((0..6).map(|turn| [&first, &second][turn % 2].rows(once))).await;
+    assert_eq!(second.rows(TOTALS).await, ["2|12"]);
+
     first.rows("ALTER TABLE t ADD COLUMN note text").await;
     second.csv("t", "id,note\n2,seen").await;
     assert_eq!(first.rows("SELECT max(note) FROM t").await, ["seen"]);

@@ -24,8 +24,11 @@ const KEYS: [&str; 16] = [
     "date_trunc('hour', at AT TIME ZONE 'America/Sao_Paulo')",
     "extract(month FROM at AT TIME ZONE 'America/Sao_Paulo')",
 ];
-const CONDITIONS: [&str; 12] = [
+const CONDITIONS: [&str; 15] = [
     "k = 1",
+    "k > 0",
+    "k >= 2",
+    "k IN (0, 1, 2, 7)",
     "k IN (0, 2)",
     "city <> 'c1'",
     "city IS NULL",
@@ -38,10 +41,15 @@ const CONDITIONS: [&str; 12] = [
     "at AT TIME ZONE 'America/Sao_Paulo' >= '2018-11-05'",
     "k IN (SELECT k FROM sides WHERE weight > 1)",
 ];
-const VALUES: [&str; 7] = ["n", "k", "d", "f", "w", "n * 2 + k", "d * n"];
+const VALUES: [&str; 8] =
+    ["CASE WHEN flag THEN n ELSE 0 END", "n", "k", "d", "f", "w", "n * 2 + k", "d * n"];
 const FUNCTIONS: [&str; 7] = ["sum", "avg", "min", "max", "count", "var_pop", "stddev"];
-const JOINS: [&str; 3] =
-    ["JOIN sides USING (k)", "LEFT JOIN sides USING (k)", "RIGHT JOIN sides USING (k)"];
+const JOINS: [&str; 4] = [
+    "JOIN sides USING (k)",
+    "LEFT JOIN sides USING (k)",
+    "RIGHT JOIN sides USING (k)",
+    "FULL JOIN sides USING (k)",
+];
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
@@ -117,7 +125,7 @@ fn query(random: &mut Rng) -> String {
             _ => format!("{}({value})", pick(random, &FUNCTIONS)),
         };
         if random.u8(..4) == 0 {
-            format!("{call} FILTER (WHERE {})", pick(random, &CONDITIONS[..11]))
+            format!("{call} FILTER (WHERE {})", pick(random, &CONDITIONS[..14]))
         } else {
             call
         }

@@ -33,7 +33,7 @@ fn statement(short: &str) -> String {
 
 #[tokio::test]
 async fn a_view_serves_what_follows_from_it_and_nothing_else() {
-    let cases: [(&str, &[&str], &[&str]); 13] = [
+    let cases: [(&str, &[&str], &[&str]); 15] = [
         (
             "city, line; sum(fare), max(fare)",
             &[
@@ -44,6 +44,8 @@ async fn a_view_serves_what_follows_from_it_and_nothing_else() {
                 "name; sum(fare), sum(seats); JOIN lines USING (line) WHERE seats > 5",
                 "; count(*); WHERE line IN (SELECT line FROM lines)",
                 "country; sum(fare)",
+                "; sum(CASE WHEN line = 1 THEN fare ELSE 0 END), avg(CASE WHEN line = 1 THEN fare ELSE 0 END)",
+                "name; count(*), sum(fare); RIGHT JOIN lines USING (line)",
             ],
             &[
                 "city; min(fare)",
@@ -51,6 +53,16 @@ async fn a_view_serves_what_follows_from_it_and_nothing_else() {
                 "day; count(*)",
                 "; sum(fare) FILTER (WHERE km > 9)",
             ],
+        ),
+        (
+            "fare; count(*); WHERE fare > 3",
+            &["; count(*); WHERE fare >= 9", "; count(*); WHERE fare IN (4, 5)"],
+            &["; count(*); WHERE fare >= 3", "; count(*); WHERE fare < 9"],
+        ),
+        (
+            "city; count(*); WHERE city IN ('c1', 'c2')",
+            &["; count(*); WHERE city = 'c2'"],
+            &["; count(*); WHERE city IN ('c2', 'c3')"],
         ),
         ("country; count(*)", &[], &["city; count(*)"]),
         ("id; count(*)", &["city, day; sum(fare)"], &[]),

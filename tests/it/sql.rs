@@ -123,6 +123,10 @@ async fn an_error_names_its_cause_and_no_clause_is_ignored() {
         ("SELECT count(*) FROM sales TABLESAMPLE (10 PERCENT)", "TABLESAMPLE"),
         ("SELECT * FROM sales FOR UPDATE", "FOR UPDATE"),
         ("SELECT port FROM sales; SELECT 1", "one statement"),
+        (
+            "UPDATE sales s JOIN sales o ON true SET o.value = 1",
+            "only the table that follows UPDATE",
+        ),
         ("DELETE FROM sales RETURNING port", "RETURNING"),
         ("INSERT INTO sales VALUES ('a', 1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
         ("SELECT port, value FROM sales GROUP BY port", "value"),
@@ -161,6 +165,11 @@ async fn deep_or_long_statements_are_refused() {
         (format!("value::{}", "array<".repeat(9000)), "array types"),
         ("1 UNION SELECT ".repeat(9000) + "1", "set operations"),
         ("1+".repeat(200_000) + "1", "500 operators"),
+        ("coalesce(".repeat(30) + "value" + &", 1)".repeat(30), "COALESCE"),
+        (
+            format!("1 FROM sales GROUP BY CUBE (value{}) UNION SELECT 1", ", port".repeat(25)),
+            "grouping sets",
+        ),
         ("1,".repeat(600_000), "1000000 tokens"),
         (format!("(WITH t0 AS (SELECT 1){doubling} SELECT count(*) FROM t40)"), "1000 tables"),
     ] {
@@ -169,6 +178,10 @@ async fn deep_or_long_statements_are_refused() {
             &[limit],
         );
     }
+    assert_eq!(
+        warehouse.rows(&format!("SELECT max({}0) FROM sales", "value + ".repeat(150))).await,
+        ["750"]
+    );
     let alternatives =
         Vec::from_iter((3..400).map(|value| format!("value = {value}"))).join(" OR ");
     assert_eq!(
@@ -188,6 +201,10 @@ async fn a_runaway_query_is_stopped_and_the_next_one_runs() {
         "SELECT * FROM t a, t b",
         "SELECT n, count(*), sum(n) FROM t GROUP BY n",
         "SELECT max(x) FROM (SELECT DISTINCT a.n * 1000000 + b.n AS x FROM t a, t b)",
+        "SELECT max(cardinality(a)) FROM (SELECT array_agg(n) OVER () AS a FROM t)",
+        "SELECT levenshtein(repeat('a', 300000), repeat('b', 300000))",
+        "SELECT generate_series(TIMESTAMP '2000-01-01', TIMESTAMP '2200-01-01', INTERVAL '1 second')",
+        "SELECT length(s || s || s) FROM (SELECT repeat('x', n * 100000000) AS s FROM t WHERE n = 1)",
         "SELECT length(repeat('x', n * 1000)) FROM t",
         "SELECT cardinality(range(n * 100000)) FROM t",
     ] {

@@ -23,7 +23,7 @@ pub fn layout(
 ) -> Result<Layout> {
     let names = names(template, columns)?;
     let listed = Layout::new(template, &names, dialects[0], "the column list")?;
-    match header {
+    match header.filter(|_| input.options.skip != Some(0)) {
         Some(header) if header.names_only_columns() => {
             if columns != TABLE_ORDER {
                 check_agreement(template, &header, &listed)?;
@@ -38,7 +38,7 @@ pub fn layout(
             return header.layout(template);
         }
         Some(header) if header.is_skipped => check_agreement(template, &header, &listed)?,
-        Some(header) if header.is_likely() && input.options.skip != Some(0) => {
+        Some(header) if header.is_likely() => {
             return header.layout(template).map_err(|error| advise(error, SAY_WHICH));
         }
         _ => {}

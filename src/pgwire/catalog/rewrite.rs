@@ -65,7 +65,7 @@ impl Rewriter<'_> {
             Expr::Value(literal)
                 if let (Value::Placeholder(name), Some(params)) = (&literal.value, self.params) =>
             {
-                Some(Expr::value(bound(name, params)?))
+                Some(Expr::value(Param::bound_to(name, params)?))
             }
             Expr::Identifier(name) if name.value.eq_ignore_ascii_case("current_schema") => {
                 Some(text("public"))
@@ -116,17 +116,6 @@ fn name_columns(query: &mut Query) {
         };
         let alias = Ident::with_quote('"', format!("{name}{HEADING_END}{at}"));
         *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
-    }
-}
-
-fn bound(placeholder: &str, params: &[Param]) -> Result<Value> {
-    let at = placeholder[1..].parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    match at.and_then(|at| params.get(at)) {
-        Some(Param::Null) => Ok(Value::Null),
-        Some(Param::Boolean(value)) => Ok(Value::Boolean(*value)),
-        Some(Param::Number(digits)) => Ok(Value::Number(digits.clone(), false)),
-        Some(Param::Text(text)) => Ok(Value::SingleQuotedString(text.clone())),
-        None => Err(Error::invalid(format!("{placeholder} has no value"))),
     }
 }
 

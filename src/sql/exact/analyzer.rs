@@ -3,28 +3,33 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::expr::{
-    AggregateFunction, InSubquery, ScalarFunction, WindowFunctionDefinition,
+    AggregateFunction, InSubquery, ScalarFunction, WindowFunctionDefinition, WindowFunctionParams,
 };
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    AggregateUDF, Cast, Expr, ExprSchemable, LogicalPlan, Operator, Projection, TryCast, Union,
-    cast, lit, when,
+    AggregateUDF, Cast, Expr, ExprSchemable, LogicalPlan, Operator, Projection, SortExpr, TryCast,
+    Union, WindowFrameBound, WindowFrameUnits, cast, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 use super::arithmetic::{Arithmetic, Number};
+use super::lossy_cast::LossyCast;
+use super::rounding::rounding;
+use super::shield::{shield_keys, shield_nulls};
+use super::times::{cast_in_micros, in_micros, keep_time_of_day};
 use super::unify::{common_type, converted, read_as_number, unify};
 use super::{Convert, Deferred, Exact, Tag};
 use crate::schema::Type;
+use crate::sql::bounded::{bound_concatenation, bound_window};
 
 #[derive(Debug)]
 pub struct Analyzer;
@@ -83,7 +88,8 @@ fn analyze_node(plan: LogicalPlan) -> Result<LogicalPlan> {
             let coerced = coercion.f_up(exact(expr, &schema)?)?.data;
             let coerced =
                 coerced.map_children(|operand| Ok(Transformed::yes(cast_in_micros(operand))))?.data;
-            in_micros(cast_in_micros(coerced), &schema).map(Transformed::yes)
+            in_micros(bound_concatenation(shield_nulls(cast_in_micros(coerced))), &schema)
+                .map(Transformed::yes)
         });
         Ok(expr?.update_data(|expr| name.restore(expr)))
     };
@@ -118,7 +124,10 @@ fn analyze_node(plan: LogicalPlan) -> Result<LogicalPlan> {
         }
         _ => {}
     }
-    coercion.coerce_plan(plan)?.recompute_schema()
+    match coercion.coerce_plan(plan)?.recompute_schema()? {
+        unnest @ LogicalPlan::Unnest(_) => shield_keys(unnest),
+        other => Ok(other),
+    }
 }
 
 fn convert_columns(plan: &mut Arc<LogicalPlan>, types: &[Option<DataType>]) -> Result<()> {
@@ -152,6 +161,8 @@ fn exact(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
                     *binary.right.clone(),
                 ));
             }
+            keep_time_of_day(&mut binary.left, &binary.right, schema)?;
+            keep_time_of_day(&mut binary.right, &binary.left, schema)?;
         }
         Expr::BinaryExpr(binary) if is_comparison(binary.op) => {
             unify([&mut *binary.left, &mut *binary.right], schema)?
@@ -188,14 +199,39 @@ fn exact(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
                     Convert::function(to, is_lenient).call(vec![std::mem::take(&mut **value)])
                 );
             }
+            if LossyCast::is_needed(&value.get_type(schema)?, field.data_type()) {
+                let to = cast_in_micros(cast(Expr::default(), field.data_type().clone()))
+                    .get_type(schema)?;
+                return Ok(LossyCast::call(to, is_lenient, std::mem::take(&mut **value)));
+            }
         }
         Expr::ScalarFunction(call) => return exact_call(call.clone(), schema),
-        Expr::AggregateFunction(AggregateFunction { func, params }) => {
-            choose_aggregate(func, &params.args, schema)?
+        Expr::AggregateFunction(call) => {
+            guard_division(call)?;
+            choose_aggregate(&mut call.func, &call.params.args, schema)?;
         }
         Expr::WindowFunction(window) => {
             if let WindowFunctionDefinition::AggregateUDF(func) = &mut window.fun {
                 choose_aggregate(func, &window.params.args, schema)?;
+                bound_window(func);
+            }
+            if let ("lag" | "lead", [value, _, default]) =
+                (window.fun.name(), &mut window.params.args[..])
+            {
+                unify([value, default], schema)?;
+            }
+            // Without offsets the two kinds of frame are the same, and only this one takes bytes.
+            let WindowFunctionParams { window_frame: frame, order_by, .. } = &mut window.params;
+            let is_plain =
+                |end: &WindowFrameBound| end.is_unbounded() || *end == WindowFrameBound::CurrentRow;
+            let is_bytes =
+                |key: &SortExpr| key.expr.get_type(schema).is_ok_and(|ty| ty.is_binary());
+            if frame.units == WindowFrameUnits::Range
+                && is_plain(&frame.start_bound)
+                && is_plain(&frame.end_bound)
+                && order_by.iter().any(is_bytes)
+            {
+                frame.units = WindowFrameUnits::Groups;
             }
         }
         _ => {}
@@ -235,7 +271,22 @@ fn exact_call(mut call: ScalarFunction, schema: &DFSchema) -> Result<Expr> {
             return when(is_negative, negated(value.clone())).otherwise(value.clone());
         }
     }
-    Ok(Expr::ScalarFunction(call))
+    match call.name() {
+        "ceil" | "floor" | "round" | "trunc" if !call.args.is_empty() => rounding(call, schema),
+        _ => Ok(Expr::ScalarFunction(call)),
+    }
+}
+
+/// DataFusion computes an aggregate's argument for the rows that its `FILTER` leaves out too.
+fn guard_division(call: &mut AggregateFunction) -> Result<()> {
+    let divides = |part: &Expr| Ok(Arithmetic::behind(part).is_some_and(Arithmetic::divides));
+    if let (Some(_), Some(filter), [value]) =
+        (Exact::function_of(&call.func), &call.params.filter, &mut call.params.args[..])
+        && value.exists(divides)?
+    {
+        *value = when(*filter.clone(), std::mem::take(value)).end()?;
+    }
+    Ok(())
 }
 
 fn choose_aggregate(
@@ -249,25 +300,4 @@ fn choose_aggregate(
         *function = built_in;
     }
     Ok(())
-}
-
-/// DataFusion's nanoseconds end in the year 2262.
-fn cast_in_micros(mut expr: Expr) -> Expr {
-    if let Expr::Cast(Cast { field, .. }) | Expr::TryCast(TryCast { field, .. }) = &mut expr
-        && let DataType::Timestamp(TimeUnit::Nanosecond, zone) = field.data_type()
-    {
-        let micros = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
-        *field = Arc::new(field.as_ref().clone().with_data_type(micros));
-    }
-    expr
-}
-
-fn in_micros(expr: Expr, schema: &DFSchema) -> Result<Expr> {
-    if matches!(expr, Expr::ScalarFunction(_))
-        && let DataType::Timestamp(unit, zone) = expr.get_type(schema)?
-        && unit != TimeUnit::Microsecond
-    {
-        return Ok(cast(expr, DataType::Timestamp(TimeUnit::Microsecond, zone)));
-    }
-    Ok(expr)
 }

@@ -24,10 +24,17 @@ const QUOTIENT_PLACES: i8 = 18;
 /// With no more places than this, 128 bits leave room for 28 whole digits, and are much faster.
 const MAX_NARROW_PLACES: i8 = 10;
 
+/// A whole chain, from the left. DataFusion takes cubic time over a deep tree of calls.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Arithmetic {
-    operator: Operator,
+    steps: Vec<Step>,
+    name: String,
     signature: Signature,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Step {
+    operator: Operator,
 }
 
 /// An operation is done in the later kind of its operands'.
@@ -61,8 +68,40 @@ impl Number {
 
 impl Arithmetic {
     pub fn call(operator: Operator, left: Expr, right: Expr) -> Expr {
-        ScalarUDF::from(Self { operator, signature: Signature::any(2, Volatility::Immutable) })
-            .call(vec![left, right])
+        let mut steps = Self::behind(&left).map_or_else(Vec::new, |chain| chain.steps.clone());
+        let mut operands = match left {
+            Expr::ScalarFunction(chain) if !steps.is_empty() => chain.args,
+            other => vec![other],
+        };
+        steps.push(Step { operator });
+        operands.push(right);
+        let name = steps.iter().map(Step::name).collect::<Vec<_>>().join("_");
+        ScalarUDF::from(Self {
+            steps,
+            name,
+            signature: Signature::variadic_any(Volatility::Immutable),
+        })
+        .call(operands)
+    }
+
+    pub fn behind(expr: &Expr) -> Option<&Self> {
+        if let Expr::ScalarFunction(call) = expr { call.func.inner().downcast_ref() } else { None }
+    }
+
+    pub fn divides(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.operator, Operator::Divide | Operator::Modulo))
+    }
+}
+
+impl Step {
+    fn name(&self) -> &'static str {
+        match self.operator {
+            Operator::Plus => "add",
+            Operator::Minus => "subtract",
+            Operator::Multiply => "multiply",
+            Operator::Divide => "divide",
+            _ => "modulo",
+        }
     }
 
     /// The types to do it in, and then the result's.
@@ -244,13 +283,7 @@ pub fn type_name(data_type: &DataType) -> String {
 
 impl ScalarUDFImpl for Arithmetic {
     fn name(&self) -> &str {
-        match self.operator {
-            Operator::Plus => "add",
-            Operator::Minus => "subtract",
-            Operator::Multiply => "multiply",
-            Operator::Divide => "divide",
-            _ => "modulo",
-        }
+        &self.name
     }
 
     fn signature(&self) -> &Signature {
@@ -261,8 +294,10 @@ impl ScalarUDFImpl for Arithmetic {
     fn return_type(&self, operands: &[DataType]) -> SqlResult<DataType> {
         let known =
             |at: usize| if operands[at].is_string() { &DataType::Null } else { &operands[at] };
-        let [.., result] = self.types(known(0), known(1))?;
-        Ok(result)
+        let next = |so_far, (step, at): (&Step, _)| {
+            step.types(&so_far, known(at)).map(|[.., result]| result)
+        };
+        Ok(self.steps.iter().zip(1..).try_fold(known(0).clone(), next)?)
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs<'_>) -> SqlResult<FieldRef> {
@@ -272,9 +307,14 @@ impl ScalarUDFImpl for Arithmetic {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> SqlResult<ColumnarValue> {
-        if call.args.iter().all(|operand| matches!(operand, ColumnarValue::Scalar(_))) {
-            return Ok(ScalarValue::try_from_array(&self.compute(&call.args, 1)?, 0)?.into());
-        }
-        Ok(self.compute(&call.args, call.number_rows)?.into())
+        let next = |so_far: ColumnarValue, (step, operand): (&Step, &ColumnarValue)| {
+            Ok(match [so_far, operand.clone()] {
+                both @ [ColumnarValue::Scalar(_), ColumnarValue::Scalar(_)] => {
+                    ScalarValue::try_from_array(&step.compute(&both, 1)?, 0)?.into()
+                }
+                both => step.compute(&both, call.number_rows)?.into(),
+            })
+        };
+        self.steps.iter().zip(&call.args[1..]).try_fold(call.args[0].clone(), next)
     }
 }

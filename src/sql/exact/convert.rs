@@ -77,7 +77,11 @@ pub fn convert(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         parse(Type::Int320, &texts(values)?)
     } else if from == wide || (values.len() == 1 && from.is_decimal() && to.is_floating()) {
         // Arrow's own cast of a literal with many digits may miss the nearest double.
-        cast(&(Arc::new(texts(values)?) as ArrayRef), to)
+        cast(&(Arc::new(texts(values)?) as ArrayRef), to).map_err(|_| {
+            Error::invalid(
+                "overflow: a 256-bit value has too many digits for a decimal; cast it to double",
+            )
+        })
     } else {
         cast(values, to)
     }
@@ -136,6 +140,11 @@ fn parse(to: Type, texts: &StringArray) -> Result<ArrayRef> {
         Type::Decimal { precision: 39.., .. } => {
             cast(&(Arc::new(texts.clone()) as ArrayRef), &to.arrow())
         }
+        // PostgreSQL's clients write bytes like `\x00ff`.
+        Type::Bytes => parse_texts(
+            to,
+            &texts.iter().map(|text| Some(text?.replacen("\\x", "0x", 1))).collect(),
+        ),
         _ => to.widen(&parse_texts(to, texts)?),
     }
 }

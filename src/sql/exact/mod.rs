@@ -7,7 +7,11 @@ mod analyzer;
 mod arithmetic;
 mod convert;
 mod double_spread;
+mod lossy_cast;
 mod placeholders;
+mod rounding;
+mod shield;
+mod times;
 mod unify;
 
 pub use aggregate::{Exact, Reads};

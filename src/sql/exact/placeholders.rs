@@ -1,4 +1,5 @@
-//! Functions that only get a statement through DataFusion's planner. The analyzer takes them out.
+//! Functions that only get a statement through DataFusion's planner. The analyzer takes them out,
+//! or leaves a tag where the optimizer is not to look.
 
 use std::sync::Arc;
 

@@ -11,6 +11,7 @@ use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams}
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{
     Aggregate, AggregateUDF, Case, Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Projection,
+    lit, when,
 };
 
 use super::Refusal;
@@ -233,7 +234,12 @@ impl Lowering {
                 let func = match function.filter(|_| is_exact) {
                     _ if ignores_repeats => call.func,
                     Some(function) => {
-                        args.push(column(0));
+                        // A row that a join made up stands for itself.
+                        args.push(
+                            when(column(0).is_null(), lit(1_i64))
+                                .otherwise(column(0))
+                                .map_err(failed)?,
+                        );
                         Exact::aggregate(function, Reads::WeightedValues)
                     }
                     None => {
@@ -274,6 +280,9 @@ impl Lowering {
             Vec::new(),
         );
         if is_spread_of_doubles(&measure) {
+            if self.spine.is_optional {
+                return Err("it has a variance of doubles from the optional side of a join".into());
+            }
             let [scale, units] =
                 Split::scale_and_units(&guarded_argument(&call.params).unwrap_or_default());
             (func, measure.of) =

@@ -26,6 +26,9 @@ pub struct Spine {
     schema: DFSchema,
     pub filter: Vec<Term>,
     pub steps: Vec<Step>,
+    /// Whether a join has added rows with no fact. All of the facts' columns are NULL in those, but
+    /// not every expression of them is, so only columns can be computed first.
+    pub is_optional: bool,
     /// What each of the input's columns is.
     outputs: Vec<Expr>,
 }
@@ -62,7 +65,7 @@ impl Spine {
                 for condition in split_conjunction_owned(
                     spine.resolve(&filter.predicate, filter.input.schema())?,
                 ) {
-                    match spine.term(&condition) {
+                    match spine.term(&condition).filter(|_| !spine.is_optional) {
                         Some(term) => spine.filter.push(term),
                         None => spine.steps.push(Step::Filter(condition)),
                     }
@@ -114,17 +117,28 @@ impl Spine {
             schema,
             filter: Vec::new(),
             steps: Vec::new(),
+            is_optional: false,
             outputs,
         }))
     }
 
     fn join(mut self, join: &Join, facts_are_left: bool) -> Result<Self, Refusal> {
-        use JoinType::{Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
-        let keeps_both = match (join.join_type, facts_are_left) {
-            (Inner, _) | (Left, true) | (Right, false) => true,
-            (LeftSemi | LeftAnti, true) | (RightSemi | RightAnti, false) => false,
-            _ => return Err("its table is on the optional side of a join".into()),
-        };
+        use JoinType::{Full, Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
+        let keeps_both =
+            match (join.join_type, facts_are_left) {
+                (Inner, _) | (Left, true) | (Right, false) => true,
+                (LeftSemi | LeftAnti, true) | (RightSemi | RightAnti, false) => false,
+                (Left | Right | Full, _)
+                    if self.outputs.iter().all(|output| matches!(output, Expr::Column(_))) =>
+                {
+                    self.is_optional = true;
+                    true
+                }
+                _ => return Err(
+                    "its table is only tested for a match, or computed from before an outer join"
+                        .into(),
+                ),
+            };
         let (own, other) =
             if facts_are_left { (&join.left, &join.right) } else { (&join.right, &join.left) };
         let mut resolved = join.clone();
@@ -176,5 +190,6 @@ impl Spine {
     /// None unless each fact decides the expression by itself.
     pub fn term(&self, expr: &Expr) -> Option<Term> {
         Term::of(expr, &self.schema, &self.definition)
+            .filter(|term| !self.is_optional || term.position().is_some())
     }
 }
