@@ -89,13 +89,13 @@ impl Cuboid {
 
     /// The same cuboid, with the formulas that a stored one lacks taken from `known` ones.
     pub fn with_formulas(&self, table: &Definition, known: &[&Self]) -> Option<Self> {
-        let mut terms = foldhash::HashSet::default();
-        known.iter().for_each(|cuboid| cuboid.walk(&mut |term| _ = terms.insert(term)));
+        let mut terms = foldhash::HashMap::default();
+        known.iter().for_each(|cuboid| cuboid.walk(&mut |term| _ = terms.insert(&term.key, term)));
         let find = |term: &Term| match term.position() {
             Some(position) => {
                 (position < table.columns.len()).then(|| Term::column(table, position))
             }
-            None => Some((*terms.get(term)?).clone()),
+            None => Some((*terms.get(&term.key)?).clone()),
         };
         let state = |State { of, part }: &State| {
             Some(State {

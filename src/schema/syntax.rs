@@ -243,10 +243,13 @@ impl Dialect for Sql {
         (self.steps_left.get() == 0).then_some(Err(ParserError::RecursionLimitExceeded))
     }
 
-    /// As in PostgreSQL, `||` joins the results of arithmetic.
+    /// As in PostgreSQL, `||` joins the results of arithmetic, and `^` is a power.
     fn get_next_precedence(&self, parser: &Parser<'_>) -> Option<Result<u8, ParserError>> {
-        (parser.peek_token_ref().token == Token::StringConcat)
-            .then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
+        match parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(self.prec_value(Precedence::PlusMinus) - 1)),
+            Token::Caret => Some(Ok(self.prec_value(Precedence::MulDivModOp) + 1)),
+            _ => None,
+        }
     }
 
     supported!(

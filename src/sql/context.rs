@@ -23,8 +23,9 @@ use foldhash::HashMap;
 
 use super::exact::{Convert, Tag, number_type};
 use super::headings::Headings;
-use super::respell::{self, NUMBER, SystemColumns};
+use super::respell::{self, SystemColumns};
 use super::session::SESSION;
+use super::spelling::{NUMBER, own_type};
 use super::{Leaf, Param, Query, Source};
 use crate::error::{Error, quoted};
 use crate::schema::{Definition, Type, fold_case};
@@ -162,8 +163,7 @@ impl ContextProvider for Context<'_> {
         if name.starts_with(Tag::PREFIX) {
             return Some(Tag::function(name).into());
         }
-        let conversion =
-            name.trim_start_matches("try_").strip_prefix("to_").and_then(respell::own_type);
+        let conversion = name.trim_start_matches("try_").strip_prefix("to_").and_then(own_type);
         let conversion =
             conversion.map(|to| Convert::function(to, name.starts_with("try_")).into());
         conversion.or_else(|| SESSION.functions.get(name).cloned())

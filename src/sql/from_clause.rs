@@ -12,7 +12,8 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::query::key_of;
-use super::respell::{call, column_name};
+use super::respell::column_name;
+use super::spelling::call;
 use crate::error::{Error, Result};
 
 /// What is known of the relation with a name.

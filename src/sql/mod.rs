@@ -9,13 +9,15 @@
 //! Nothing here reads a table: the warehouse says what the names stand for, and feeds the leaves.
 
 mod bounded;
+mod collecting;
 mod context;
+mod correction;
 mod ddl;
-mod dml;
 mod exact;
 mod execute;
 mod from_clause;
 mod headings;
+mod insert;
 mod interrupt;
 mod leaf;
 mod planner;
@@ -25,14 +27,16 @@ mod results;
 mod rewrite;
 mod session;
 mod set_operations;
+mod spelling;
 mod statement;
 mod subqueries;
 
 pub use context::{Relation, Scope, TableShape};
+pub use correction::Correction;
 pub use ddl::Change;
-pub use dml::{Correction, Insert};
+pub use insert::Insert;
 pub use leaf::{Feed, Leaf, Source};
-pub use planner::{Planned, Rewrites, param_types};
+pub use planner::{Planned, Rewrites, Signature};
 pub use query::{Param, Query};
 pub use statement::{Kind, Statement};
 

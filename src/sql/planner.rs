@@ -7,7 +7,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
 
-use super::bounded::COLLECTING;
+use super::collecting::COLLECTING;
 use super::context::logical_plan;
 use super::execute::{Operators, beyond_the_engine};
 use super::rewrite::Rewriter;
@@ -76,31 +76,44 @@ impl Planned {
     }
 }
 
-/// For a query whose parameters have no values yet: the type of each of the `count`, where it shows,
-/// and the answer's headings.
-pub fn param_types(
-    query: &Query,
-    count: usize,
-    scope: &Scope,
-    tables: &[TableShape],
-) -> Result<(Vec<Option<Type>>, Vec<(String, Type)>)> {
-    guarded(|| {
-        let (plan, headings) = logical_plan(query, None, scope, tables)?;
-        survey(&plan)?;
-        let mut inferred = plan.get_parameter_types()?;
-        let types: Vec<_> =
-            (1..=count).map(|number| inferred.remove(&format!("${number}")).flatten()).collect();
-        let nulls =
-            types.iter().map(|ty| ty.as_ref().map_or(Ok(ScalarValue::Null), ScalarValue::try_from));
-        let plan =
-            plan.with_param_values(ParamValues::from(nulls.collect::<Result<Vec<_>, _>>()?))?;
-        let plan =
-            SESSION.analyzer.execute_and_check(plan, SESSION.serial.config_options(), |_, _| {})?;
-        Ok((
-            types.iter().map(|ty| Type::of(ty.as_ref()?)).collect(),
-            headings.with_types(&plan, tables),
-        ))
-    })
+/// What a statement takes and gives, as far as that is known before it has its parameters.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    /// The type of each parameter, where the statement shows it.
+    pub params: Vec<Option<Type>>,
+    /// The name and type of each column. None for a statement that writes.
+    pub columns: Option<Vec<(String, Type)>>,
+}
+
+impl Signature {
+    /// For a query with `count` parameters.
+    pub(crate) fn of(
+        query: &Query,
+        count: usize,
+        scope: &Scope,
+        tables: &[TableShape],
+    ) -> Result<Self> {
+        guarded(|| {
+            let (plan, headings) = logical_plan(query, None, scope, tables)?;
+            survey(&plan)?;
+            let mut inferred = plan.get_parameter_types()?;
+            let types: Vec<_> = (1..=count)
+                .map(|number| inferred.remove(&format!("${number}")).flatten())
+                .collect();
+            let nulls = types
+                .iter()
+                .map(|ty| ty.as_ref().map_or(Ok(ScalarValue::Null), ScalarValue::try_from));
+            let plan =
+                plan.with_param_values(ParamValues::from(nulls.collect::<Result<Vec<_>, _>>()?))?;
+            let plan = SESSION.analyzer.execute_and_check(
+                plan,
+                SESSION.serial.config_options(),
+                |_, _| {},
+            )?;
+            let params = types.iter().map(|ty| Type::of(ty.as_ref()?)).collect();
+            Ok(Self { params, columns: Some(headings.with_types(&plan, tables)) })
+        })
+    }
 }
 
 fn guarded<T>(planning: impl FnOnce() -> Result<T>) -> Result<T> {

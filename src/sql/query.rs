@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use datafusion::sql::parser::Statement as Planned;
 use datafusion::sql::resolve::resolve_table_references;
-use datafusion::sql::sqlparser::ast::{self, TableFactor, Value, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{
+    self, Expr, Ident, SelectItem, SetExpr, TableFactor, Value, Visit, Visitor,
+};
 use datafusion::sql::sqlparser::tokenizer::Location;
 use foldhash::HashMap;
 
@@ -58,6 +60,19 @@ impl Query {
             _ = self.ast.visit(&mut named);
             Ok(named.0.into_iter().filter(|name| unlisted.remove(name)).collect())
         })
+    }
+
+    /// The same query of other values. They get names that no `ORDER BY` can mean.
+    pub(super) fn selecting(&self, values: Vec<Expr>) -> Self {
+        let mut ast = self.ast.clone();
+        if let SetExpr::Select(select) = &mut *ast.body {
+            let named = |(at, expr)| SelectItem::ExprWithAlias {
+                expr,
+                alias: Ident::with_quote('"', format!("#value {at}")),
+            };
+            select.projection = values.into_iter().enumerate().map(named).collect();
+        }
+        Self { ast, spellings: Arc::default() }
     }
 
     pub fn is_ordered(&self) -> bool {

@@ -4,21 +4,18 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
-    FunctionArguments, Ident, LimitClause, OrderBy, OrderByKind, Select, SelectItem, SetExpr,
-    TableFactor, UnaryOperator, Value, VisitMut, VisitorMut, visit_expressions,
+    self, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr, Ident,
+    LimitClause, OrderBy, OrderByKind, Select, SelectItem, SetExpr, TableFactor, Value, VisitMut,
+    VisitorMut, visit_expressions,
 };
 use foldhash::{HashMap, HashSet};
 
-use super::exact::{Tag, number_type};
 use super::from_clause::{FromClause, Shape};
 use super::headings::Headings;
+use super::spelling::respelled;
 use super::{Param, Query, Relation, Scope, TableShape, unsupported};
 use crate::error::{Error, Result, quoted};
-use crate::schema::{Operation, SYSTEM_COLUMNS, Type, fold_case};
-
-/// With a number after it, this names the function that reads that number exactly.
-pub const NUMBER: &str = "number ";
+use crate::schema::{Operation, SYSTEM_COLUMNS, fold_case};
 
 /// Which of them a query names.
 #[derive(Clone, Copy, Default)]
@@ -52,13 +49,6 @@ pub fn for_datafusion(
         ControlFlow::Break(error) => Err(error),
         ControlFlow::Continue(()) => Ok((ast, respeller.headings, system)),
     }
-}
-
-/// The types that DataFusion does not have.
-pub fn own_type(name: &str) -> Option<Type> {
-    [Type::Uint256, Type::Int256, Type::Int320, Type::Address, Type::Bytes]
-        .into_iter()
-        .find(|ty| ty.to_string() == name.replace("bytea", "bytes"))
 }
 
 impl SystemColumns {
@@ -100,6 +90,7 @@ impl VisitorMut for Respeller<'_> {
         if select.into.is_some() || select.prewhere.is_some() || !select.connect_by.is_empty() {
             return ControlFlow::Break(unsupported("SELECT with INTO, PREWHERE or CONNECT BY"));
         }
+        resolve_positions(select);
         let hidden: Vec<_> = self.system.positions().map(|at| SYSTEM_COLUMNS[at].0).collect();
         let from = FromClause::read(&mut select.from, &|name| self.shape(name));
         flow(from.and_then(|from| {
@@ -240,6 +231,28 @@ impl Respeller<'_> {
     }
 }
 
+/// DataFusion takes `GROUP BY 1`, but not `GROUP BY ROLLUP (1)`.
+fn resolve_positions(Select { group_by, projection, .. }: &mut Select) {
+    let GroupByExpr::Expressions(keys, _) = group_by else { return };
+    for key in keys {
+        let (Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets)) = key else {
+            continue;
+        };
+        for member in sets.iter_mut().flatten() {
+            let item = member
+                .to_string()
+                .parse::<usize>()
+                .ok()
+                .and_then(|number| projection.get(number.checked_sub(1)?));
+            if let Some(SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) =
+                item
+            {
+                *member = expr.clone();
+            }
+        }
+    }
+}
+
 fn respell_query(query: &mut ast::Query) -> Result<()> {
     if let SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) =
         *query.body
@@ -265,86 +278,6 @@ fn respell_query(query: &mut ast::Query) -> Result<()> {
             Some(LimitClause::LimitOffset { limit: Some(limit), offset, limit_by: Vec::new() });
     }
     Ok(())
-}
-
-fn respelled(expr: Expr) -> Expr {
-    let is_of_literal =
-        matches!(&expr, Expr::Cast { expr, .. } if matches!(**expr, Expr::Value(_)));
-    match expr {
-        Expr::Value(ref literal)
-            if let Value::Number(digits, _) = &literal.value
-                && is_misread(digits) =>
-        {
-            call(
-                format!("{NUMBER}{digits}"),
-                [Expr::value(Value::SingleQuotedString(digits.clone()))],
-            )
-        }
-        Expr::Cast { kind, expr, data_type, .. }
-            if let Some(to) = own_type(&fold_case(&data_type.to_string())) =>
-        {
-            let is_lenient = matches!(kind, CastKind::TryCast | CastKind::SafeCast);
-            call(format!("{}to_{to}", if is_lenient { "try_" } else { "" }), [*expr])
-        }
-        Expr::Cast { ref data_type, ref kind, .. } if !is_of_literal => {
-            call(format!("{}{data_type} {kind:?}", Tag::PREFIX), [expr])
-        }
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr }
-            if !matches!(*expr, Expr::Value(_) | Expr::Interval(_)) =>
-        {
-            call(Tag::NEGATIVE.into(), [*expr])
-        }
-        Expr::AtTimeZone { ref time_zone, .. } => {
-            call(format!("{}{time_zone}", Tag::PREFIX), [expr])
-        }
-        // PostgreSQL's date_trunc(unit, time, zone).
-        Expr::Function(mut function) if function.name.to_string() == "date_trunc" => {
-            if let FunctionArguments::List(list) = &mut function.args
-                && let [
-                    _,
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(time)),
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(zone)),
-                ] = &mut list.args[..]
-            {
-                *time = respelled(Expr::AtTimeZone {
-                    timestamp: time.clone().into(),
-                    time_zone: zone.clone().into(),
-                });
-                list.args.pop();
-            }
-            Expr::Function(function)
-        }
-        other => other,
-    }
-}
-
-/// Whether DataFusion would take a number for another type than ours, or refuse it.
-fn is_misread(digits: &str) -> bool {
-    match number_type(digits) {
-        None | Some(Type::BigInt) => false,
-        Some(Type::Decimal { precision, scale }) => {
-            digits.contains(['e', 'E']) || (precision, scale) == (38, 0)
-        }
-        Some(_) => true,
-    }
-}
-
-pub fn call<const N: usize>(name: String, arguments: [Expr; N]) -> Expr {
-    let args = arguments.map(|each| FunctionArg::Unnamed(FunctionArgExpr::Expr(each))).into();
-    Expr::Function(Function {
-        name: Ident::with_quote('"', name).into(),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList {
-            duplicate_treatment: None,
-            args,
-            clauses: Vec::new(),
-        }),
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
 }
 
 pub fn column_name(expr: &Expr) -> Option<&Ident> {

@@ -20,9 +20,6 @@ use super::exact::{self, Deferred, Exact};
 use super::set_operations::NumberCopies;
 use super::subqueries::SpellOutSubqueries;
 
-/// Other engines' names for functions.
-const SYNONYMS: [(&str, &str); 1] = [("variance", "var")];
-
 pub static SESSION: LazyLock<Session> = LazyLock::new(Session::new);
 
 pub struct Session {
@@ -66,14 +63,15 @@ impl Session {
             .iter()
             .map(|(name, each)| (name.clone(), Exact::replace(each)))
             .collect();
-        for (synonym, name) in SYNONYMS {
-            aggregates.insert(synonym.into(), aggregates[name].clone());
-        }
+        // Other engines' names for them.
+        aggregates.insert("variance".into(), aggregates["var"].clone());
+        let mut functions: HashMap<_, _> = functions.collect();
+        functions.insert("sign".into(), functions["signum"].clone());
         let operators: Arc<dyn ExprPlanner> = Arc::new(exact::Operators);
         Self {
             parallel: state(rayon::current_num_threads()),
             planners: [&[operators], serial.expr_planners()].concat(),
-            functions: functions.collect(),
+            functions,
             aggregates,
             analyzer: Analyzer::with_rules(vec![
                 Arc::new(ResolveGroupingFunction::new()),

@@ -6,7 +6,8 @@ use super::Warehouse;
 use super::answer::{Answer, AnswerColumn};
 use super::resolve::Resolver;
 use crate::error::{Error, ErrorKind, Result, quoted, suggestion};
-use crate::schema::{Column, Type};
+use crate::schema::{Column, Type, View};
+use crate::sql::Signature;
 
 const CATALOG: &str = "smartviews";
 const TABLES: [&str; 6] =
@@ -52,12 +53,13 @@ impl Warehouse {
 
     async fn view_columns(
         &self,
-        view: &crate::schema::View,
+        view: &View,
         own: usize,
         mut resolver: Resolver<'_>,
     ) -> Result<Vec<Column>> {
         let (query, scope) = resolver.view(view, own).await?;
-        let (_, headings) = crate::sql::param_types(&query, 0, &scope, &resolver.shapes)?;
+        let headings =
+            Signature::of(&query, 0, &scope, &resolver.shapes)?.columns.unwrap_or_default();
         Ok(headings.iter().map(|(name, ty)| Column::new(name, *ty)).collect())
     }
 }

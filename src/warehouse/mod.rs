@@ -23,7 +23,9 @@ use std::time::Duration;
 
 pub use answer::{Answer, AnswerColumn, AsOf, Effect, Plan, PlanKind, PlannedView, Timings};
 pub use reports::{CachedView, Health, RegisteredView, TableInfo};
-pub use statements::{Request, Signature};
+pub use statements::Request;
+
+pub use crate::sql::Signature;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};

@@ -8,8 +8,7 @@ use super::select::{Ready, Subject};
 use super::{Warehouse, information};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::Moment;
-use crate::schema::Type;
-use crate::sql::{Insert, Kind, Param, Statement, param_types};
+use crate::sql::{Insert, Kind, Param, Signature, Statement};
 
 /// How long a request waits for its `min_block`.
 const BLOCK_PATIENCE: Duration = Duration::from_secs(10);
@@ -25,15 +24,6 @@ pub struct Request {
     pub as_of: Option<Moment>,
     /// Waits until the chain has this block.
     pub min_block: Option<u64>,
-}
-
-/// What a statement takes and gives, as far as that is known before it has its parameters.
-#[derive(Clone, Debug)]
-pub struct Signature {
-    /// The type of each parameter, where the statement shows it.
-    pub params: Vec<Option<Type>>,
-    /// The name and type of each column. None for a statement that writes.
-    pub columns: Option<Vec<(String, Type)>>,
 }
 
 impl Request {
@@ -123,8 +113,8 @@ impl Warehouse {
             return Ok(Signature { params: types, columns });
         };
         let scope = resolver.scope(&query).await?;
-        let (params, headings) = param_types(&query, types.len(), &scope, &resolver.shapes)?;
-        Ok(Signature { params, columns: columns.map(|_| headings) })
+        let inferred = Signature::of(&query, types.len(), &scope, &resolver.shapes)?;
+        Ok(Signature { columns: columns.and(inferred.columns), ..inferred })
     }
 
     /// The plan of a `SELECT`, or else the statement.

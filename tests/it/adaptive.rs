@@ -28,7 +28,7 @@ async fn is_cached(warehouse: &Fixture, dimensions: &[&str], facts: u64) -> bool
 #[tokio::test]
 async fn a_wider_view_is_built_for_the_next_requests_and_kept_up() {
     let warehouse = loaded(defaults()).await;
-    for field in ["a", "b", "c"] {
+    for field in ["a, b", "c"] {
         count_by(&warehouse, field).await;
     }
     eventually(async || is_cached(&warehouse, &["a", "b", "c"], 600).await).await;

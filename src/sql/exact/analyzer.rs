@@ -8,7 +8,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::expr::{
-    AggregateFunction, InSubquery, ScalarFunction, WindowFunctionDefinition, WindowFunctionParams,
+    InSubquery, ScalarFunction, WindowFunctionDefinition, WindowFunctionParams,
 };
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
@@ -22,14 +22,16 @@ use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 use super::arithmetic::{Arithmetic, Number};
+use super::guards::{guard_argument, guard_divisors};
 use super::lossy_cast::LossyCast;
 use super::rounding::rounding;
 use super::shield::{shield_keys, shield_nulls};
-use super::times::{cast_in_micros, in_micros, keep_time_of_day};
+use super::times::{cast_in_micros, in_micros, keep_time_of_day, repeated};
 use super::unify::{common_type, converted, read_as_number, unify};
 use super::{Convert, Deferred, Exact, Tag};
 use crate::schema::Type;
-use crate::sql::bounded::{bound_concatenation, bound_window};
+use crate::sql::bounded::bound_concatenation;
+use crate::sql::collecting::bound_window;
 
 #[derive(Debug)]
 pub struct Analyzer;
@@ -62,6 +64,12 @@ impl ExprPlanner for Operators {
             }
             _ => return Ok(PlannerResult::Original(raw)),
         };
+        let is_interval = |ty: &DataType| matches!(ty, DataType::Interval(_));
+        if operator == Operator::Multiply && is_interval(&left) != is_interval(&right) {
+            let (interval, times) =
+                if is_interval(&left) { (raw.left, raw.right) } else { (raw.right, raw.left) };
+            return Ok(PlannerResult::Planned(repeated(interval, times)));
+        }
         Ok(match left.is_temporal() || right.is_temporal() {
             true => PlannerResult::Original(raw),
             false => PlannerResult::Planned(Arithmetic::call(operator, raw.left, raw.right)),
@@ -167,6 +175,7 @@ fn exact(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::BinaryExpr(binary) if is_comparison(binary.op) => {
             unify([&mut *binary.left, &mut *binary.right], schema)?
         }
+        Expr::BinaryExpr(binary) if binary.op.is_logic_operator() => guard_divisors(binary)?,
         Expr::Negative(value) if is_number(value) => {
             return Ok(negated(std::mem::take(&mut **value)));
         }
@@ -207,7 +216,7 @@ fn exact(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         }
         Expr::ScalarFunction(call) => return exact_call(call.clone(), schema),
         Expr::AggregateFunction(call) => {
-            guard_division(call)?;
+            guard_argument(call)?;
             choose_aggregate(&mut call.func, &call.params.args, schema)?;
         }
         Expr::WindowFunction(window) => {
@@ -275,18 +284,6 @@ fn exact_call(mut call: ScalarFunction, schema: &DFSchema) -> Result<Expr> {
         "ceil" | "floor" | "round" | "trunc" if !call.args.is_empty() => rounding(call, schema),
         _ => Ok(Expr::ScalarFunction(call)),
     }
-}
-
-/// DataFusion computes an aggregate's argument for the rows that its `FILTER` leaves out too.
-fn guard_division(call: &mut AggregateFunction) -> Result<()> {
-    let divides = |part: &Expr| Ok(Arithmetic::behind(part).is_some_and(Arithmetic::divides));
-    if let (Some(_), Some(filter), [value]) =
-        (Exact::function_of(&call.func), &call.params.filter, &mut call.params.args[..])
-        && value.exists(divides)?
-    {
-        *value = when(*filter.clone(), std::mem::take(value)).end()?;
-    }
-    Ok(())
 }
 
 fn choose_aggregate(

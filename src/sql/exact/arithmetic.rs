@@ -89,7 +89,14 @@ impl Arithmetic {
     }
 
     pub fn divides(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.operator, Operator::Divide | Operator::Modulo))
+        !self.divisors().is_empty()
+    }
+
+    /// Their places among its operands.
+    pub fn divisors(&self) -> Vec<usize> {
+        let divides =
+            |at: &usize| matches!(self.steps[at - 1].operator, Operator::Divide | Operator::Modulo);
+        (1..=self.steps.len()).filter(divides).collect()
     }
 }
 

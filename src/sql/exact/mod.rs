@@ -7,6 +7,7 @@ mod analyzer;
 mod arithmetic;
 mod convert;
 mod double_spread;
+mod guards;
 mod lossy_cast;
 mod placeholders;
 mod rounding;

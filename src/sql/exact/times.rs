@@ -2,9 +2,49 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::array::{AsArray, Int64Array, IntervalMonthDayNanoArray};
+use arrow::compute::try_binary;
+use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit, TimeUnit};
+use arrow::error::ArrowError;
 use datafusion::common::{DFSchema, Result, ScalarValue};
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, TryCast, cast};
+use datafusion::logical_expr::{
+    Cast, ColumnarValue, Expr, ExprSchemable, TryCast, Volatility, cast, create_udf,
+};
+
+use super::Convert;
+use crate::schema::Type;
+
+/// An interval times a whole number, which DataFusion does not have.
+pub fn repeated(interval: Expr, times: Expr) -> Expr {
+    let multiply = |operands: &[ColumnarValue]| {
+        let operands = ColumnarValue::values_to_arrays(operands)?;
+        let product = |span: IntervalMonthDayNano, times: i64| {
+            let whole = |part: i32| i32::try_from(i64::from(part).checked_mul(times)?).ok();
+            let product = || {
+                Some(IntervalMonthDayNano::new(
+                    whole(span.months)?,
+                    whole(span.days)?,
+                    span.nanoseconds.checked_mul(times)?,
+                ))
+            };
+            product()
+                .ok_or_else(|| ArrowError::ArithmeticOverflow("the interval is too long".into()))
+        };
+        let (spans, times): (&IntervalMonthDayNanoArray, &Int64Array) =
+            (operands[0].as_primitive(), operands[1].as_primitive());
+        let products: IntervalMonthDayNanoArray = try_binary(spans, times, product)?;
+        Ok(ColumnarValue::Array(Arc::new(products)))
+    };
+    let span = DataType::Interval(IntervalUnit::MonthDayNano);
+    let function = create_udf(
+        "repeated",
+        vec![span.clone(), DataType::Int64],
+        span,
+        Volatility::Immutable,
+        Arc::new(multiply),
+    );
+    function.call(vec![interval, Convert::call(Type::BigInt, times)])
+}
 
 /// A date plus hours is a time. DataFusion would drop the hours.
 pub fn keep_time_of_day(date: &mut Expr, interval: &Expr, schema: &DFSchema) -> Result<()> {

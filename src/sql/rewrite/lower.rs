@@ -364,7 +364,13 @@ fn guarded_argument(call: &AggregateFunctionParams) -> Option<Expr> {
     let guarded = |condition: &Expr| {
         Expr::Case(Case::new(None, vec![(condition.clone().into(), value.clone().into())], None))
     };
-    Some(call.filter.as_deref().map_or_else(|| value.clone(), guarded))
+    let is_guarded = |condition: &&Expr| matches!(value, Expr::Case(case) if case.else_expr.is_none() && matches!(&case.when_then_expr[..], [(when, _)] if **when == **condition));
+    Some(
+        call.filter
+            .as_deref()
+            .filter(|condition| !is_guarded(condition))
+            .map_or_else(|| value.clone(), guarded),
+    )
 }
 
 fn is_extreme(function: Function) -> bool {

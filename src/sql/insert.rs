@@ -1,20 +1,18 @@
-//! `INSERT`, `UPDATE` and `DELETE`, each as the query that finds the rows to write or retract.
+//! `INSERT`: its columns, and the literals and queries that give its rows.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringArray};
 use datafusion::sql::sqlparser::ast::{
-    self, AssignmentTarget, Expr, FromTable, Ident, LimitClause, OrderBy, OrderByExpr, OrderByKind,
-    SelectItem, SetExpr, TableFactor, TableObject, TableWithJoins, UnaryOperator,
-    UpdateTableFromKind, Value,
+    self, Expr, Ident, SetExpr, TableObject, UnaryOperator, Value,
 };
 use foldhash::HashMap;
 
 use super::query::key_of;
 use super::{Param, Query, unsupported};
 use crate::error::{Error, Result};
+use crate::schema::Template;
 use crate::schema::syntax::with_deep_stack;
-use crate::schema::{Template, fold_case};
 
 /// Planning takes quadratic time in a query's columns.
 const VALUES_A_QUERY: usize = 100;
@@ -39,17 +37,6 @@ pub struct Cells {
     texts: Vec<Vec<Option<String>>>,
     /// The column and row of each value that is not a literal, and its place among those computed.
     computed: Vec<(usize, usize, usize)>,
-}
-
-/// An `UPDATE`, or a `DELETE`.
-pub struct Correction {
-    pub table: String,
-    /// What the statement calls the table.
-    alias: Ident,
-    /// None for `DELETE`.
-    assignments: Option<Vec<(String, Expr)>>,
-    /// It selects nothing yet.
-    rows: Query,
 }
 
 impl Insert {
@@ -159,8 +146,7 @@ impl Insert {
                     }));
                 }
             }
-            let query =
-                |values: &[Expr]| Ok(selecting(&Query::parse("SELECT 1")?, values.to_vec()));
+            let query = |values: &[Expr]| Ok(Query::parse("SELECT 1")?.selecting(values.to_vec()));
             Ok((cells, values.chunks(VALUES_A_QUERY).map(query).collect::<Result<_>>()?))
         })
     }
@@ -201,126 +187,11 @@ fn literal_text(value: &Expr, params: &[Param]) -> Result<Option<Option<String>>
 }
 
 /// Every column's default is NULL.
-fn is_default(value: &Expr) -> bool {
+pub fn is_default(value: &Expr) -> bool {
     matches!(value, Expr::Identifier(Ident { value, quote_style: None, .. }) if value == "default")
 }
 
-impl Correction {
-    pub(super) fn of_update(update: ast::Update) -> Result<Self> {
-        if update.returning.is_some() || update.output.is_some() || update.or.is_some() {
-            return Err(unsupported("UPDATE with RETURNING or OR"));
-        }
-        let assignment = |each: ast::Assignment| match each.target {
-            AssignmentTarget::ColumnName(name) => {
-                let mut parts = name.0.iter().rev().filter_map(|part| part.as_ident());
-                let (column, table) = (parts.next().map(|name| name.value.clone()), parts.next());
-                if table.is_some_and(|table| Some(table) != called(&update.table.relation)) {
-                    return Err(Error::invalid(format!(
-                        "SET {name}: only the table that follows UPDATE can be changed"
-                    )));
-                }
-                Ok((
-                    column.unwrap_or_default(),
-                    if is_default(&each.value) { Expr::value(Value::Null) } else { each.value },
-                ))
-            }
-            AssignmentTarget::Tuple(_) => Err(unsupported("SET of several columns at once")),
-        };
-        let assignments = update.assignments.into_iter().map(assignment).collect::<Result<_>>()?;
-        let others = update.from.into_iter().flat_map(
-            |(UpdateTableFromKind::BeforeSet(from) | UpdateTableFromKind::AfterSet(from))| from,
-        );
-        let from = [update.table].into_iter().chain(others).collect();
-        Self::new(from, update.selection, update.order_by, update.limit, Some(assignments))
-    }
-
-    pub(super) fn of_delete(delete: ast::Delete) -> Result<Self> {
-        let (FromTable::WithFromKeyword(mut from) | FromTable::WithoutKeyword(mut from)) =
-            delete.from;
-        if delete.returning.is_some()
-            || delete.output.is_some()
-            || !delete.tables.is_empty()
-            || from.len() != 1
-        {
-            return Err(unsupported("DELETE with RETURNING, or from several tables,"));
-        }
-        from.extend(delete.using.into_iter().flatten());
-        Self::new(from, delete.selection, delete.order_by, delete.limit, None)
-    }
-
-    fn new(
-        from: Vec<TableWithJoins>,
-        selection: Option<Expr>,
-        order: Vec<OrderByExpr>,
-        limit: Option<Expr>,
-        assignments: Option<Vec<(String, Expr)>>,
-    ) -> Result<Self> {
-        let (TableFactor::Table { name, args: None, .. }, Some(alias)) =
-            (&from[0].relation, called(&from[0].relation).cloned())
-        else {
-            return Err(Error::invalid("only a table can be corrected"));
-        };
-        let (table, mut rows) = (key_of(name), Query::parse("SELECT 1")?);
-        rows.ast.order_by = (!order.is_empty())
-            .then_some(OrderBy { kind: OrderByKind::Expressions(order), interpolate: None });
-        rows.ast.limit_clause = limit.map(|limit| LimitClause::LimitOffset {
-            limit: Some(limit),
-            offset: None,
-            limit_by: Vec::new(),
-        });
-        if let SetExpr::Select(select) = &mut *rows.ast.body {
-            (select.from, select.selection) = (from, selection);
-        }
-        Ok(Self { table, alias, assignments, rows })
-    }
-
-    pub fn is_update(&self) -> bool {
-        self.assignments.is_some()
-    }
-
-    /// Selects the `_id` of each fact to retract, and for `UPDATE` every column of its successor.
-    pub fn query(&self, template: &Template) -> Result<Query> {
-        let column = |name: &str| {
-            Expr::CompoundIdentifier(vec![
-                self.alias.clone(),
-                Ident::with_quote('"', fold_case(name)),
-            ])
-        };
-        with_deep_stack(|| {
-            let mut values = vec![column("_id")];
-            if let Some(assignments) = &self.assignments {
-                values.extend(template.columns.iter().map(|each| column(&each.name)));
-                let targets = positions(assignments.iter().map(|(name, _)| name), template)?;
-                targets
-                    .into_iter()
-                    .zip(assignments)
-                    .for_each(|(at, (_, value))| values[at + 1] = value.clone());
-            }
-            Ok(selecting(&self.rows, values))
-        })
-    }
-}
-
-/// What the rest of a statement calls a table.
-fn called(table: &TableFactor) -> Option<&Ident> {
-    let TableFactor::Table { name, alias, .. } = table else { return None };
-    alias.as_ref().map(|alias| &alias.name).or(name.0.last()?.as_ident())
-}
-
-/// The values get names that no `ORDER BY` can mean.
-fn selecting(query: &Query, values: Vec<Expr>) -> Query {
-    let mut ast = query.ast.clone();
-    if let SetExpr::Select(select) = &mut *ast.body {
-        let named = |(at, expr)| SelectItem::ExprWithAlias {
-            expr,
-            alias: Ident::with_quote('"', format!("#value {at}")),
-        };
-        select.projection = values.into_iter().enumerate().map(named).collect();
-    }
-    Query { ast, spellings: Arc::default() }
-}
-
-fn positions<'a>(
+pub fn positions<'a>(
     names: impl Iterator<Item = &'a String>,
     template: &Template,
 ) -> Result<Vec<usize>> {
