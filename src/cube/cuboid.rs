@@ -49,7 +49,17 @@ impl Cuboid {
 
     /// Whether `wanted` can be computed from this cuboid's rows.
     pub fn covers(&self, wanted: &Self) -> bool {
-        self == wanted || Derivation::new(wanted, self).is_ok()
+        // This is asked of every cached view, and the dimensions mostly settle it.
+        let mut missing = wanted.dimensions.iter().filter(|each| !self.dimensions.contains(each));
+        match missing.next() {
+            Some(column) if column.position().is_some() => false,
+            None if self.filter == wanted.filter
+                && wanted.states.iter().all(|each| self.states.contains(each)) =>
+            {
+                true
+            }
+            _ => Derivation::new(wanted, self).is_ok(),
+        }
     }
 
     /// A cuboid that covers both. Conditions that only one has become dimensions.

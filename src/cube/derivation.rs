@@ -1,6 +1,7 @@
 //! How a cuboid's rows follow from another's, if they do. The facts are a source like any other,
 //! whose dimensions are columns and whose groups hold one fact each.
 
+use std::cell::{LazyCell, RefCell};
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::expressions::Column as ColumnAt;
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
+use super::grain::Alignment;
 use super::lift::weigh;
 use super::term::Key;
 use super::{Cuboid, Part, State, Term};
@@ -28,6 +30,8 @@ pub struct Derivation<V = Value> {
     states: Vec<Recipe>,
     /// The source's count of facts, unless it is the facts.
     weights: Option<usize>,
+    /// What it assumes of some of the source's dimensions.
+    alignments: Vec<(usize, Alignment)>,
     /// Whether several of the source's groups may fall into one.
     pub is_finer: bool,
 }
@@ -75,6 +79,8 @@ impl Derivation {
         {
             return Err(Mismatch::Narrower);
         }
+        let alignments = RefCell::new(Vec::new());
+        let value = |term, source| value(term, source, &alignments);
         let dimension = |term| value(term, source).ok_or(Mismatch::Dimension(term));
         let mut values: Vec<_> =
             wanted.dimensions.iter().map(dimension).collect::<Result<_, _>>()?;
@@ -128,6 +134,7 @@ impl Derivation {
             dimensions: wanted.dimensions.len(),
             states,
             weights: held(&State::FACTS),
+            alignments: alignments.take(),
             is_finer: !source.dimensions.iter().all(|each| wanted.dimensions.contains(each)),
         })
     }
@@ -140,6 +147,11 @@ impl Derivation {
         Self::new(wanted, &facts).map_err(Error::internal)?.prepare(&Schema::new(fields))
     }
 
+    /// Whether it is right for the rows that the source turns out to have.
+    pub fn holds_for(&self, rows: &RecordBatch) -> bool {
+        self.alignments.iter().all(|(at, alignment)| alignment.holds_for(rows.column(*at)))
+    }
+
     /// Whether the source's columns only need picking.
     pub fn is_exact(&self) -> bool {
         !self.is_finer
@@ -150,7 +162,7 @@ impl Derivation {
 
     /// `source` is the schema of the source's rows.
     pub fn prepare(self, source: &Schema) -> Result<Deriver> {
-        let numbered = std::cell::LazyCell::new(|| {
+        let numbered = LazyCell::new(|| {
             let fields = source.fields().iter().enumerate();
             let fields = fields
                 .map(|(at, field)| Field::new(at.to_string(), field.data_type().clone(), true));
@@ -167,13 +179,14 @@ impl Derivation {
             };
             values.into_iter().map(prepare).collect::<Result<_>>()
         };
-        let Self { filter, values, dimensions, states, weights, is_finer } = self;
+        let Self { filter, values, dimensions, states, weights, alignments, is_finer } = self;
         Ok(Deriver {
             filter: prepare(filter)?,
             values: prepare(values)?,
             dimensions,
             states,
             weights,
+            alignments,
             is_finer,
         })
     }
@@ -238,7 +251,11 @@ pub(super) fn compile(expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn Physical
     Ok(create_physical_expr(expr, schema, &ExecutionProps::new(), &Default::default())?)
 }
 
-fn value(term: &Term, source: &Cuboid) -> Option<Value> {
+fn value(
+    term: &Term,
+    source: &Cuboid,
+    alignments: &RefCell<Vec<(usize, Alignment)>>,
+) -> Option<Value> {
     if let Ok(at) = source.dimensions.binary_search(term) {
         return Some(Value::Dimension(at));
     }
@@ -249,7 +266,11 @@ fn value(term: &Term, source: &Cuboid) -> Option<Value> {
         let tolerance = formula.tolerance.as_ref()?;
         let stand_in = source.dimensions.iter().enumerate().find_map(|(at, dimension)| {
             match &dimension.key {
-                Key::Computed { grain: Some(grain), .. } => tolerance.stand_in(grain, column(at)),
+                Key::Computed { grain: Some(grain), .. } => {
+                    let (stand_in, alignment) = tolerance.stand_in(grain, column(at))?;
+                    alignments.borrow_mut().extend(alignment.map(|alignment| (at, alignment)));
+                    Some(stand_in)
+                }
                 _ => None,
             }
         })?;

@@ -3,7 +3,10 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::array::timezone::Tz;
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType};
+use chrono::{DateTime, Offset, Utc};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::datetime::expr_fn::{date_trunc, make_date};
 use datafusion::logical_expr::{Expr, Operator, cast, lit};
@@ -53,6 +56,44 @@ enum Need {
     Side(i64),
     /// Only whether there is one.
     Nothing,
+}
+
+/// Periods in UTC that are taken to lie within a zone's own. Offsets have not always been whole hours,
+/// so that depends on which periods a view has.
+pub struct Alignment {
+    seconds: i64,
+    zone: Tz,
+}
+
+impl Alignment {
+    fn of(unit: Unit, zone: &str) -> Option<Self> {
+        let seconds = [1, 60, 3600].get(unit as usize)?;
+        Some(Self { seconds: *seconds, zone: zone.parse().ok()? })
+            .filter(|alignment| alignment.holds_at(Utc::now().timestamp()))
+    }
+
+    /// `starts` has the start of each period.
+    pub fn holds_for(&self, starts: &ArrayRef) -> bool {
+        let starts = starts.as_primitive_opt::<TimestampMicrosecondType>();
+        starts.is_some_and(|starts| {
+            starts.iter().flatten().all(|micros| self.holds_at(micros.div_euclid(1_000_000)))
+        })
+    }
+
+    fn holds_at(&self, start: i64) -> bool {
+        let offset = |time| {
+            Some(i64::from(
+                DateTime::from_timestamp(time, 0)?
+                    .with_timezone(&self.zone)
+                    .offset()
+                    .fix()
+                    .local_minus_utc(),
+            ))
+        };
+        offset(start).is_some_and(|first| {
+            first % self.seconds == 0 && offset(start + self.seconds - 1) == Some(first)
+        })
+    }
 }
 
 impl Unit {
@@ -132,16 +173,27 @@ impl Tolerance {
         }
     }
 
-    /// A time that is as good as the real one, given a `column` with this grain.
-    pub(super) fn stand_in(&self, grain: &Grain, column: Expr) -> Option<Expr> {
+    /// A time that is as good as the real one, given a `column` with this grain, and what that assumes.
+    pub(super) fn stand_in(
+        &self,
+        grain: &Grain,
+        column: Expr,
+    ) -> Option<(Expr, Option<Alignment>)> {
+        let mut alignment = None;
         let is_fine_enough = grain.time == self.time.key
             && match &self.need {
+                Need::Period(unit, Some(zone))
+                    if grain.zone.is_none() && grain.unit.nests_in(*unit) =>
+                {
+                    alignment = Some(Alignment::of(grain.unit, zone)?);
+                    true
+                }
                 Need::Period(unit, zone) => grain.zone == *zone && grain.unit.nests_in(*unit),
                 Need::Nothing => true,
                 Need::Side(micros) => grain.starts_at(*micros)?,
             };
         let start = if grain.is_number { make_date(column, lit(1), lit(1)) } else { column };
-        is_fine_enough.then(|| cast(start, self.time.data_type().clone()))
+        is_fine_enough.then(|| (cast(start, self.time.data_type().clone()), alignment))
     }
 }
 

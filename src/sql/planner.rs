@@ -97,6 +97,21 @@ impl Signature {
             let (plan, headings) = logical_plan(query, None, scope, tables)?;
             survey(&plan)?;
             let mut inferred = plan.get_parameter_types()?;
+            plan.apply_with_subqueries(|node| {
+                node.apply_expressions(|expr| {
+                    expr.apply(|part| {
+                        if let Expr::Cast(cast) = part
+                            && let Expr::Placeholder(placeholder) = &*cast.expr
+                        {
+                            inferred.insert(
+                                placeholder.id.clone(),
+                                Some(cast.field.data_type().clone()),
+                            );
+                        }
+                        Ok(TreeNodeRecursion::Continue)
+                    })
+                })
+            })?;
             let types: Vec<_> = (1..=count)
                 .map(|number| inferred.remove(&format!("${number}")).flatten())
                 .collect();

@@ -88,11 +88,13 @@ async fn a_view_serves_what_follows_from_it_and_nothing_else() {
                 "date_trunc('week', at); count(*)",
                 "extract(hour FROM at); count(*); WHERE at >= '2024-02-01 10:00:00'",
                 "date_bin(INTERVAL '6 hours', at); count(*)",
+                "date_trunc('day', @), extract(hour FROM @); count(*)",
             ],
             &[
                 "; count(*); WHERE at >= '2024-02-01 10:30:00'",
                 "; count(*); WHERE at > '2024-02-01 10:00:00'",
                 "date_trunc('minute', at); count(*)",
+                "CAST(at AT TIME ZONE 'Asia/Kolkata' AS date); count(*)",
             ],
         ),
         (

@@ -107,7 +107,7 @@ async fn parameters_stay_values() {
     assert_mentions(run("SELECT $1", &[number("1 OR 1")]).await.unwrap_err(), &["not a number"]);
 
     let signature = warehouse
-        .signature("SELECT count(*) AS n FROM sales WHERE port = $1 AND value > $2", None)
+        .signature("SELECT count(*) AS n FROM sales WHERE port = $1 AND value + 1 > $2::int", None)
         .await
         .unwrap();
     assert_eq!(signature.params, [Some(Type::Text), Some(Type::Int)]);

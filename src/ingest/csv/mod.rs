@@ -5,6 +5,7 @@ mod dialect;
 mod header;
 mod headerless;
 mod layout;
+mod parser;
 mod quotes;
 mod records;
 mod spelling;

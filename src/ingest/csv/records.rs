@@ -4,10 +4,11 @@
 use std::io::BufRead;
 use std::sync::mpsc::sync_channel;
 
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use csv_core::ReadFieldResult;
 
 use super::block::{Block, Record};
 use super::dialect::Dialect;
+use super::parser::Parser;
 use super::quotes::Quotes;
 use crate::error::{Error, Result};
 use crate::ingest::{MAX_ROW_BYTES, row_too_long};
@@ -18,17 +19,14 @@ const BLOCKS_AHEAD: usize = 4;
 
 pub struct Records<R> {
     input: R,
-    parser: Reader,
+    parser: Parser,
     dialect: Dialect,
     block: Block,
 }
 
 impl<R: BufRead + Send> Records<R> {
     pub fn new(input: R, dialect: Dialect) -> Self {
-        let Dialect { separator, quote, quoting, .. } = dialect;
-        let parser =
-            ReaderBuilder::new().delimiter(separator).quote(quote).quoting(quoting).build();
-        Self { input, parser, dialect, block: Block::new() }
+        Self { input, parser: Parser::new(dialect), dialect, block: Block::new() }
     }
 
     /// The records below the first `lines`, which need not be CSV.

@@ -258,6 +258,9 @@ impl Cuboids {
             };
             if self.is_vouched_for(ledger, &entry).await
                 && let Some(rows) = self.cache.get(&entry).await
+                && (entry.cuboid == *wanted
+                    || Derivation::new(wanted, &entry.cuboid)
+                        .is_ok_and(|each| each.holds_for(&rows)))
             {
                 return (choice, Some(((entry, position), rows)));
             }
