@@ -258,12 +258,13 @@ fn a_header_counts_whether_or_not_it_is_skipped() {
         let text = "name,id\na,1\nb,2\n".replace('\n', ending);
         for columns in ["", "columns=*", "columns=NAME,id"] {
             let read = |skip: &str| csv_with(PEOPLE, &format!("{columns}&{skip}"), &text).unwrap();
-            for skip in ["", "skip=0", "skip=1"] {
+            for skip in ["", "skip=1"] {
                 assert_eq!(read(skip), ["1|a", "2|b"], "{columns} {skip} {text:?}");
             }
             assert_eq!(read("skip=2"), ["2|b"]);
             assert_eq!(read("skip=4294967295"), [""; 0]);
         }
+        assert_eq!(csv_with(PEOPLE, "skip=0", &text).unwrap(), ["1|a", "2|b"]);
     }
 }
 
@@ -282,6 +283,7 @@ fn a_file_with_no_header_loses_no_row() {
     }
     assert_eq!(csv_with("a:int b:text c:int", "columns=*", "1, x, 2\n").unwrap(), ["1|x|2"]);
     assert_eq!(csv_with(PEOPLE, "columns=name&skip=0", "a, b\nc\n").unwrap(), ["∅|a, b", "∅|c"]);
+    assert_eq!(csv_with(PEOPLE, "columns=name&skip=0", "name\nc\n").unwrap(), ["∅|name", "∅|c"]);
 }
 
 #[test]
