@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray, new_null_array};
 use arrow::datatypes::{DataType, Int64Type};
-use datafusion::common::{Result as SqlResult, ScalarValue};
+use datafusion::common::Result as SqlResult;
+use datafusion::functions::utils::make_scalar_function;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
@@ -191,11 +192,6 @@ impl ScalarUDFImpl for Convert {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> SqlResult<ColumnarValue> {
-        Ok(match &call.args[0] {
-            ColumnarValue::Scalar(value) => {
-                ScalarValue::try_from_array(&self.apply(&value.to_array()?)?, 0)?.into()
-            }
-            ColumnarValue::Array(values) => self.apply(values)?.into(),
-        })
+        make_scalar_function(|args| Ok(self.apply(&args[0])?), Vec::new())(&call.args)
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type};
-use datafusion::common::{Result, ScalarValue};
+use datafusion::common::Result;
+use datafusion::functions::utils::make_scalar_function;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
@@ -79,11 +80,6 @@ impl ScalarUDFImpl for LossyCast {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        Ok(match &call.args[0] {
-            ColumnarValue::Scalar(value) => {
-                ScalarValue::try_from_array(&self.apply(&value.to_array()?)?, 0)?.into()
-            }
-            ColumnarValue::Array(values) => self.apply(values)?.into(),
-        })
+        make_scalar_function(|args| Ok(self.apply(&args[0])?), Vec::new())(&call.args)
     }
 }
