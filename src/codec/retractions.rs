@@ -13,6 +13,11 @@ const MAX_RUNS: usize = 1 << 16;
 /// Facts, by `_id`.
 pub type Ids = rangemap::RangeSet<u64>;
 
+/// How many ids these runs hold.
+pub fn count_ids<'a>(runs: impl Iterator<Item = &'a std::ops::Range<u64>>) -> u64 {
+    runs.map(|run| run.end - run.start).sum()
+}
+
 pub fn encode(ids: &Ids) -> Result<Vec<Vec<u8>>> {
     let (firsts, lengths): (Vec<_>, Vec<_>) =
         ids.iter().map(|run| (run.start as i64, (run.end - run.start) as i64)).unzip();

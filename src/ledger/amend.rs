@@ -7,7 +7,7 @@ use alloy::sol_types::SolCall;
 use super::draft::Draft;
 use super::keys::Clash;
 use super::publish::{MAX_ATTEMPTS, outraced};
-use super::{Ids, Ledger, Snapshot, Written};
+use super::{Ids, Ledger, Snapshot, Written, count_ids};
 use crate::contract::FactLedger::ownerCall;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ingest::Rows;
@@ -43,7 +43,7 @@ impl Ledger {
             if let Some(skipped) = self.archive.skipped(&landed).get(snapshot.position.skipped) {
                 return Err(forbidden(format!("the commit was skipped: {}", skipped.reason)));
             }
-            return Ok((written, draft.retracted.iter().map(|run| run.end - run.start).sum()));
+            return Ok((written, count_ids(draft.retracted.iter())));
         }
         Err(outraced())
     }

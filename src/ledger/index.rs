@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::archive::MAGIC;
 use super::content::read_at;
+use super::count_ids;
 use crate::codec::retractions::Ids;
 use crate::contract::FactLedger::Committed;
 use crate::contract::extend;
@@ -153,7 +154,7 @@ impl Index {
         let chunks = match record.verdict {
             Verdict::Valid(chunks) => chunks,
             Verdict::Corrects { retracted: runs, offset: start, chunks } => {
-                retracted += runs.iter().map(|run| run.end - run.start).sum::<u64>();
+                retracted += count_ids(runs.iter());
                 offset += start;
                 self.retracted.extend(runs.iter().cloned());
                 self.retractions.extend(runs);

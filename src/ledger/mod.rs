@@ -46,7 +46,7 @@ use self::archive::Archive;
 use self::keys::KeyIndex;
 use self::publish::refusal;
 use crate::chain::Chain;
-pub use crate::codec::retractions::Ids;
+pub use crate::codec::retractions::{Ids, count_ids};
 use crate::contract;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::blocking;

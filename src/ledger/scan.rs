@@ -16,7 +16,7 @@ use super::content::Content;
 use super::decoded::{CAPACITY_BYTES, Key};
 use super::fetch::{Commit, Fetcher, patiently};
 use super::index::{Chunk, Position};
-use super::{Ids, Ledger, Snapshot};
+use super::{Ids, Ledger, Snapshot, count_ids};
 use crate::codec;
 use crate::error::Result;
 use crate::schema::{Definition, TIMESTAMPS, Type, batch_of};
@@ -52,7 +52,7 @@ impl Ledger {
                 self.fetch_again(parts.iter().map(|(chunk, _)| chunk.commit).collect()).await?,
             );
         }
-        let facts = ids.iter().map(|run| run.end - run.start).sum();
+        let facts = count_ids(ids.iter());
         let (table, generation) = (snapshot.definition.clone(), snapshot.generation);
         Ok(Scan { ledger: self.clone(), table, generation, parts, facts, fetched })
     }

@@ -9,7 +9,7 @@ use super::Warehouse;
 use super::answer::{Answer, AnswerColumn, Plan, Timings};
 use super::tables::Table;
 use crate::error::{Error, Result};
-use crate::ledger::{Ids, Snapshot};
+use crate::ledger::{Ids, Snapshot, count_ids};
 use crate::runtime::computing;
 use crate::schema::{Definition, batch_of};
 
@@ -42,7 +42,7 @@ impl Warehouse {
             ids.extend((count > 0).then_some(start..start + count));
             limit -= count;
         }
-        if ids.iter().map(|run| run.end - run.start).sum::<u64>() > MAX_LISTED_FACTS {
+        if count_ids(ids.iter()) > MAX_LISTED_FACTS {
             return Err(Error::too_large(format!(
                 "a page has at most {MAX_LISTED_FACTS} facts; give a limit"
             )));
@@ -54,8 +54,9 @@ impl Warehouse {
                 0,
             )?;
             let (mut parts, mut bytes) = (Vec::new(), 0);
+            let every_column = Vec::from_iter(0..all.len());
             for part in 0..scan.parts() {
-                parts.push(scan.read(part, &Vec::from_iter(0..all.len()))?);
+                parts.push(scan.read(part, &every_column)?);
                 bytes += parts[part].get_array_memory_size();
                 if bytes > MAX_LISTED_BYTES {
                     return Err(Error::too_large(

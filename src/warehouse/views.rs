@@ -127,6 +127,9 @@ impl Warehouse {
 
     /// Checks that a view would plan under a definition that is not on the chain yet.
     pub(super) async fn check_view(&self, view: &View, template: &Template) -> Result<()> {
+        if matches!(view.query, ViewQuery::Declared(_)) {
+            return Ok(());
+        }
         let check = async {
             let mut resolver = Resolver::new(self, None);
             resolver.shapes.push(TableShape {
@@ -136,9 +139,6 @@ impl Warehouse {
             let (query, scope) = resolver.view(view, 0).await?;
             Planned::new(&query, &[], &scope, &resolver.shapes, Rewrites::None).map(drop)
         };
-        if matches!(view.query, ViewQuery::Declared(_)) {
-            return Ok(());
-        }
         check.await.map_err(|error| error.within(format_args!("view {}", quoted(&view.name))))
     }
 }

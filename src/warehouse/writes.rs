@@ -12,7 +12,7 @@ use super::resolve::Resolver;
 use super::tables::Table;
 use crate::error::{Error, Result};
 use crate::ingest::Rows;
-use crate::ledger::{Amendment, Ids, Snapshot, Written};
+use crate::ledger::{Amendment, Ids, Snapshot, Written, count_ids};
 use crate::runtime::computing;
 use crate::schema::{Type, fold_case};
 use crate::sql::{Correction, Insert, Param, Query};
@@ -113,7 +113,7 @@ impl Warehouse {
         if !correction.is_update() {
             return Ok(Amendment::Correction(ids, None));
         }
-        if ids.iter().map(|run| run.end - run.start).sum::<u64>() < count as u64 {
+        if count_ids(ids.iter()) < count as u64 {
             return Err(Error::invalid(
                 "the join gives a fact several rows, so its new values are ambiguous",
             ));

@@ -113,8 +113,7 @@ impl Cuboids {
         let mut effort = Sample { deltas: choice.deltas, ..Sample::default() };
         let (rows, kind, source) = match found {
             None => (self.scan(reader, is_kept, &mut effort).await?, PlanKind::FromFacts, None),
-            Some(((entry, position), rows)) => {
-                let derivation = Derivation::new(cuboid, &entry.cuboid).map_err(Error::internal)?;
+            Some(((entry, position), rows, derivation)) => {
                 let kind = match (derivation.is_exact(), choice.deltas) {
                     (true, 0) => PlanKind::ExactHit,
                     (true, _) => PlanKind::PlusDeltas,
@@ -243,7 +242,7 @@ impl Cuboids {
         snapshot: &Snapshot,
         wanted: &Cuboid,
         factor: f64,
-    ) -> (Choice, Option<(Usable, RecordBatch)>) {
+    ) -> (Choice, Option<(Usable, RecordBatch, Derivation)>) {
         let mut missed: Vec<Arc<Entry>> = Vec::new();
         loop {
             // Listed anew after a miss, since the usual cause is a newer view that took its place.
@@ -258,11 +257,10 @@ impl Cuboids {
             };
             if self.is_vouched_for(ledger, &entry).await
                 && let Some(rows) = self.cache.get(&entry).await
-                && (entry.cuboid == *wanted
-                    || Derivation::new(wanted, &entry.cuboid)
-                        .is_ok_and(|each| each.holds_for(&rows)))
+                && let Ok(derivation) = Derivation::new(wanted, &entry.cuboid)
+                && (entry.cuboid == *wanted || derivation.holds_for(&rows))
             {
-                return (choice, Some(((entry, position), rows)));
+                return (choice, Some(((entry, position), rows, derivation)));
             }
             missed.push(entry);
         }
