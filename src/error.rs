@@ -39,6 +39,8 @@ pub struct Error {
     pub row: Option<u64>,
     /// The column at fault.
     pub column: Option<String>,
+    /// The reading option that would settle it, such as `dates`.
+    pub option: Option<&'static str>,
 }
 
 /// A result whose error is [`Error`].
@@ -46,7 +48,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), row: None, column: None }
+        Self { kind, message: message.to_string(), row: None, column: None, option: None }
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {

@@ -29,7 +29,12 @@ pub struct Page {
     limit: Option<u64>,
 }
 
-pub async fn list(
+pub fn router() -> utoipa_axum::router::OpenApiRouter<Warehouse> {
+    utoipa_axum::router::OpenApiRouter::new()
+        .route("/api/tables/{table}/facts", axum::routing::get(list).post(append))
+}
+
+async fn list(
     State(warehouse): State<Warehouse>,
     Path(table): Path<String>,
     Query(Page { from, limit }): Query<Page>,
@@ -38,7 +43,7 @@ pub async fn list(
     respond(&headers, &warehouse.facts(&table, from.unwrap_or(0), limit.unwrap_or(100)).await?)
 }
 
-pub async fn append(
+async fn append(
     State(warehouse): State<Warehouse>,
     Path(table): Path<String>,
     Query(options): Query<ReadOptions>,

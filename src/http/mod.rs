@@ -4,7 +4,7 @@ mod encode;
 mod facts;
 mod guard;
 mod original;
-mod page;
+mod pages;
 mod problem;
 mod routes;
 mod sql;
@@ -46,11 +46,11 @@ pub async fn serve(
     stop: CancellationToken,
 ) -> Result<()> {
     let api = Router::new()
-        .route("/", get(page::home))
+        .merge(pages::router())
+        .merge(Router::from(facts::router()))
         .route("/api/health", get(routes::health))
         .route("/api/tables", get(routes::list_tables).post(routes::add_table))
         .route("/api/tables/{table}", get(routes::describe_table))
-        .route("/api/tables/{table}/facts", get(facts::list).post(facts::append))
         .route("/api/tables/{table}/views/{view}", get(routes::view))
         .route("/api/sql", post(sql::execute))
         .route("/api/live", get(sql::live).layer(Extension(stop.clone())))

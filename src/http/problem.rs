@@ -41,6 +41,9 @@ pub fn problem(status: StatusCode, error: Error) -> Response {
     if let Some(column) = error.column {
         document["column"] = column.into();
     }
+    if let Some(option) = error.option {
+        document["option"] = option.into();
+    }
     (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], document.to_string()).into_response()
 }
 

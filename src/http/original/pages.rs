@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::folders::{self, TEMPLATES};
 use crate::error::Result;
-use crate::http::page::render;
+use crate::http::pages::render;
 use crate::schema;
 use crate::warehouse::{Health, Warehouse};
 

@@ -22,7 +22,11 @@ impl Home {
     }
 }
 
-pub async fn home(State(warehouse): State<Warehouse>) -> Result<Response> {
+pub fn router() -> axum::Router<Warehouse> {
+    axum::Router::new().route("/", axum::routing::get(home))
+}
+
+async fn home(State(warehouse): State<Warehouse>) -> Result<Response> {
     let (health, tables) = tokio::join!(warehouse.health(), warehouse.tables());
     render(&Home { health, tables })
 }
