@@ -41,6 +41,8 @@ pub struct Error {
     pub column: Option<String>,
     /// The reading option that would settle it, such as `dates`.
     pub option: Option<&'static str>,
+    /// The values that the option may take, if they are few.
+    pub choices: Vec<String>,
 }
 
 /// A result whose error is [`Error`].
@@ -48,7 +50,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), row: None, column: None, option: None }
+        Self { kind, message: message.to_string(), row: None, column: None, option: None, choices: Vec::new() }
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
