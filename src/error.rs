@@ -50,7 +50,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), row: None, column: None, option: None, choices: Vec::new() }
+        Self {
+            kind,
+            message: message.to_string(),
+            row: None,
+            column: None,
+            option: None,
+            choices: Vec::new(),
+        }
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {

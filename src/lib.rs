@@ -54,12 +54,14 @@ mod service;
 pub use cli::main as run_command_line;
 pub use config::Config;
 pub use contract::solidity;
+pub use cube::Outline;
 pub use error::{Error, ErrorKind, Result};
 pub use ingest::{DateOrder, DecimalMark, Format, Input, ReadOptions};
-pub use ledger::{Moment, SkippedCommit, Written};
+pub use ledger::{CommitInfo, CommitKind, Moment, SkippedCommit, Written};
 pub use schema::{Column, Template, Type};
 pub use sql::Param;
 pub use warehouse::{
-    Answer, AnswerColumn, AsOf, CachedView, Effect, Health, Plan, PlanKind, PlannedView,
-    RegisteredView, Request, Signature, TableInfo, Timings, Warehouse,
+    Activity, Answer, AnswerColumn, AsOf, CacheUse, CachedView, Commits, Contract, Effect, Health,
+    Origin, Plan, PlanKind, PlannedView, RegisteredView, Request, Signature, TableInfo, Timings,
+    Warehouse, WeighedSource, Why,
 };

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-const HEADER: usize = 12;
+pub const HEADER: usize = 12;
 
 pub struct RecordLog {
     file: File,

@@ -8,7 +8,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use serde::{Deserialize, Serialize};
 
-use crate::cube::{Candidate, Cuboid, State, Term};
+use crate::cube::{Candidate, Cuboid, Outline};
 use crate::error::Result;
 
 const PART_BYTES: u64 = 1 << 20;
@@ -63,16 +63,14 @@ impl Entry {
         (head, facts): (B256, u64),
         rows: &RecordBatch,
     ) -> Self {
-        let labels = |terms: &[Term]| terms.iter().map(|term| term.label().to_owned()).collect();
-        let mut measures: Vec<_> = cuboid.states.iter().map(State::label).collect();
-        measures.dedup();
+        let Outline { measures, dimensions, filter } = cuboid.outline();
         let sizes =
             rows.columns().iter().filter_map(|array| array.to_data().get_slice_memory_size().ok());
         Self {
             id: hash(serde_json::json!([table, cuboid, head]).to_string().as_bytes()),
             table,
-            filter: labels(&cuboid.filter),
-            dimensions: labels(&cuboid.dimensions),
+            filter,
+            dimensions,
             measures,
             cuboid,
             head,
@@ -83,6 +81,15 @@ impl Entry {
             content: B256::ZERO,
             parts: 0,
             party: None,
+        }
+    }
+
+    pub fn outline(&self) -> Outline {
+        let Self { measures, dimensions, filter, .. } = self;
+        Outline {
+            measures: measures.clone(),
+            dimensions: dimensions.clone(),
+            filter: filter.clone(),
         }
     }
 

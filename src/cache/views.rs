@@ -72,7 +72,7 @@ impl ViewCache {
         }
         let rows = tolerate(self.store.get(entry).await)?;
         if rows.is_none() && entry.party.is_none() {
-            tolerate(self.store.remove(std::slice::from_ref(entry)).await);
+            tolerate(self.remove(entry).await);
         }
         rows
     }
@@ -80,7 +80,7 @@ impl ViewCache {
     /// Returns at once. The view is stored by the next `settle`.
     pub fn put(&self, entry: Entry, rows: RecordBatch) {
         let backlog: u64 = self.pending.entries(None).iter().map(|entry| entry.bytes).sum();
-        if self.limits.hold([entry.bytes].into_iter()) && backlog < MAX_BACKLOG_BYTES {
+        if self.limits.hold(1, entry.bytes) && backlog < MAX_BACKLOG_BYTES {
             self.pending.insert(Arc::new(entry), rows);
         }
     }
@@ -129,6 +129,10 @@ impl ViewCache {
         Ok(entries.len())
     }
 
+    pub async fn remove(&self, entry: &Arc<Entry>) -> Result<()> {
+        self.store.remove(std::slice::from_ref(entry)).await
+    }
+
     pub async fn ping(&self) -> Result<()> {
         self.store.list(Some(Address::ZERO)).await.map(drop)
     }
@@ -145,7 +149,7 @@ impl ViewCache {
         };
         let (mut doomed, kept): (Vec<_>, Vec<_>) =
             self.entries().await?.into_iter().partition(is_superseded);
-        if !self.limits.hold(kept.iter().map(|entry| entry.bytes)) {
+        if !self.limits.hold(kept.len(), kept.iter().map(|entry| entry.bytes).sum()) {
             doomed.extend(victims(&kept).into_iter().map(|at| kept[at].clone()));
         }
         self.store.remove(&doomed).await

@@ -33,6 +33,9 @@ pub trait Chain: Send + Sync {
     /// What the chain reports, which the caller has to verify.
     async fn logs(&self, filter: LogFilter) -> Result<Vec<Log>>;
 
+    /// The gas that a log's transaction used, unless the chain no longer has its receipt.
+    async fn gas_used(&self, block: u64, transaction: B256) -> Result<Option<u64>>;
+
     /// Sends one transaction for each of `calls`, in order, and waits until all have landed.
     /// Without `to` they deploy contracts.
     async fn send(&self, to: Option<Address>, calls: Vec<Bytes>)
@@ -64,6 +67,7 @@ pub struct Log {
     pub block: u64,
     /// Its place within the block.
     pub index: u64,
+    pub transaction: B256,
     pub data: Bytes,
 }
 

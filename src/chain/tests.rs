@@ -37,6 +37,12 @@ async fn conforms(chain: &dyn Chain) {
     let data =
         logs.iter().map(|log| Piece::decode_raw_log(&topics, &log.data).unwrap().data.to_vec());
     assert!(data.eq(pieces));
+    for (log, receipt) in logs.iter().zip(&receipts) {
+        assert_eq!((log.block, log.transaction), (receipt.block, receipt.hash));
+        let gas_used = chain.gas_used(log.block, log.transaction).await.unwrap();
+        assert_eq!(gas_used, Some(receipt.gas_used));
+    }
+    assert_eq!(chain.gas_used(latest, B256::repeat_byte(1)).await.unwrap(), None);
     let other_upload = vec![Piece::SIGNATURE_HASH, B256::repeat_byte(1)];
     assert_eq!(chain.logs(LogFilter { topics: other_upload, ..filter.clone() }).await.unwrap(), []);
     assert_eq!(chain.logs(LogFilter { address: Address::ZERO, ..filter }).await.unwrap(), []);
@@ -58,7 +64,7 @@ async fn conforms(chain: &dyn Chain) {
 #[tokio::test]
 async fn the_embedded_chain_conforms() {
     let folder = tempfile::tempdir().unwrap();
-    conforms(&EmbeddedChain::open(&folder.path().join("journal"), 131_072).unwrap()).await;
+    conforms(&EmbeddedChain::open(folder.path(), 131_072).unwrap()).await;
 }
 
 #[tokio::test]

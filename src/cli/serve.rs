@@ -33,7 +33,7 @@ pub struct Options {
     /// Also serve PostgreSQL clients, on this loopback address
     #[arg(long, value_name = "ADDRESS")]
     pg_listen: Option<SocketAddr>,
-    /// Add the table `demo_cars`, with generated facts
+    /// Add the table `demo_sales`, with generated facts
     #[arg(long)]
     demo: bool,
 }

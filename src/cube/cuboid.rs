@@ -3,6 +3,7 @@
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Float64Type;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Derivation, Part, Term};
 use crate::error::{Error, Result};
@@ -32,10 +33,28 @@ pub struct State {
     pub part: Part,
 }
 
+/// What a view holds, in words.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+pub struct Outline {
+    /// Its partial aggregates, such as `count` and `sum_value`.
+    pub measures: Vec<String>,
+    /// What it is grouped by.
+    pub dimensions: Vec<String>,
+    /// The conditions that its facts meet.
+    pub filter: Vec<String>,
+}
+
 impl Cuboid {
     pub fn new(filter: Vec<Term>, dimensions: Vec<Term>, mut states: Vec<State>) -> Self {
         states.push(State::FACTS);
         Self { filter: sorted(filter), dimensions: sorted(dimensions), states: sorted(states) }
+    }
+
+    pub fn outline(&self) -> Outline {
+        let labels = |terms: &[Term]| terms.iter().map(|term| term.label().to_owned()).collect();
+        let mut measures: Vec<_> = self.states.iter().map(State::label).collect();
+        measures.dedup();
+        Outline { measures, dimensions: labels(&self.dimensions), filter: labels(&self.filter) }
     }
 
     pub fn check_width(&self) -> Result<()> {

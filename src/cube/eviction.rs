@@ -42,35 +42,56 @@ pub struct Demand<'a> {
     pub factor: f64,
 }
 
+/// A view that has been asked for.
+struct Request {
+    frequency: f64,
+    /// What each resident that serves it saves over the facts, and its position. The best is last.
+    sources: Vec<(f64, usize)>,
+}
+
 impl CacheLimits {
-    pub fn hold(self, sizes: impl ExactSizeIterator<Item = u64>) -> bool {
-        sizes.len() <= self.views && sizes.sum::<u64>() <= self.bytes
+    pub fn hold(self, views: usize, bytes: u64) -> bool {
+        views <= self.views && bytes <= self.bytes
     }
 }
 
 impl EvictionPolicy {
-    /// The positions of the views that must go for the limits to hold. `residents` come oldest
-    /// first, and of two that are worth the same the older goes.
+    /// The positions of the views that must go for the limits to hold.
     pub fn victims(
         self,
         residents: &[Resident<'_>],
         limits: CacheLimits,
         demand: &Demand<'_>,
     ) -> Vec<usize> {
-        let mut kept: Vec<_> = residents.iter().collect();
-        let (mut positions, mut victims) = (Vec::from_iter(0..residents.len()), Vec::new());
-        while !limits.hold(kept.iter().map(|each| each.bytes)) {
+        let (mut views, mut bytes) =
+            (residents.len(), residents.iter().map(|each| each.bytes).sum());
+        let must_go = |&at: &usize| {
+            let is_full = !limits.hold(views, bytes);
+            (views, bytes) = (views - 1, bytes - residents[at].bytes);
+            is_full
+        };
+        self.order(residents, demand).take_while(must_go).collect()
+    }
+
+    /// The positions of all the views, in the order in which they would go. `residents` come oldest
+    /// first, and of two that are worth the same the older goes.
+    pub fn order(
+        self,
+        residents: &[Resident<'_>],
+        demand: &Demand<'_>,
+    ) -> impl Iterator<Item = usize> {
+        let mut is_kept = vec![true; residents.len()];
+        let mut requests =
+            if self == Self::Benefit { requests(residents, demand) } else { Vec::new() };
+        std::iter::from_fn(move || {
             let worth = match self {
-                Self::Fifo => vec![0.0],
-                Self::Benefit => benefit_per_byte(&kept, demand),
-                Self::Distance => kept.iter().map(|each| nearness(each, demand)).collect(),
+                Self::Fifo => vec![0.0; residents.len()],
+                Self::Benefit => benefit_per_byte(residents, &is_kept, &mut requests),
+                Self::Distance => residents.iter().map(|each| nearness(each, demand)).collect(),
             };
-            let least =
-                (0..worth.len()).min_by(|&a, &b| worth[a].total_cmp(&worth[b])).unwrap_or(0);
-            kept.remove(least);
-            victims.push(positions.remove(least));
-        }
-        victims
+            let kept = (0..residents.len()).filter(|&at| is_kept[at]);
+            kept.min_by(|&a, &b| worth[a].total_cmp(&worth[b])).inspect(|&at| is_kept[at] = false)
+        })
     }
 }
 
@@ -79,28 +100,38 @@ fn nearness(resident: &Resident<'_>, demand: &Demand<'_>) -> f64 {
     latest.map_or(f64::MIN, |(_, cuboid)| -(resident.view.cuboid.distance(cuboid) as f64))
 }
 
+/// Finding which views cover a request is the dear part, so it is done once for all the rounds.
+fn requests(residents: &[Resident<'_>], demand: &Demand<'_>) -> Vec<Request> {
+    let request = |table: &Address, (wanted, frequency): &(Cuboid, u64)| {
+        let serving = residents.iter().enumerate();
+        let serving =
+            serving.filter(|(_, each)| each.table == *table && each.view.cuboid.covers(wanted));
+        let savings = serving.map(|(at, Resident { view, .. })| {
+            (cost(demand.factor, view.facts, 0) - cost(demand.factor, 0, view.rows), at)
+        });
+        let mut sources: Vec<_> = savings.filter(|(saving, _)| *saving > 0.0).collect();
+        sources.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Request { frequency: *frequency as f64, sources }
+    };
+    let tables = demand.frequencies.iter();
+    tables.flat_map(|(table, counts)| counts.iter().map(move |each| request(table, each))).collect()
+}
+
 /// A view's benefit is how much dearer the views that it is the best source of would get without
 /// it, weighted by their frequency.
-fn benefit_per_byte(residents: &[&Resident<'_>], demand: &Demand<'_>) -> Vec<f64> {
+fn benefit_per_byte(
+    residents: &[Resident<'_>],
+    is_kept: &[bool],
+    requests: &mut [Request],
+) -> Vec<f64> {
     let mut benefits = vec![0.0; residents.len()];
-    for (table, frequencies) in demand.frequencies {
-        let views = residents.iter().enumerate().filter(|(_, each)| each.table == *table);
-        let views: Vec<_> = views.map(|(at, each)| (at, each.view)).collect();
-        let facts = views.iter().map(|(_, view)| view.facts).max().unwrap_or(0);
-        for (wanted, frequency) in frequencies {
-            let scan = cost(demand.factor, facts, 0);
-            let (mut source, mut best, mut second) = (None, scan, scan);
-            for (at, view) in views.iter().filter(|(_, view)| view.cuboid.covers(wanted)) {
-                let cost = cost(demand.factor, facts - view.facts, view.rows);
-                second = second.min(cost.max(best));
-                if cost < best {
-                    (source, best) = (Some(*at), cost);
-                }
-            }
-            if let Some(at) = source {
-                benefits[at] +=
-                    *frequency as f64 * (second - best) / residents[at].bytes.max(1) as f64;
-            }
+    for Request { frequency, sources } in requests {
+        let mut next = || std::iter::from_fn(|| sources.pop()).find(|&(_, at)| is_kept[at]);
+        let (best, second) = (next(), next());
+        sources.extend(second.into_iter().chain(best));
+        if let Some((saving, at)) = best {
+            let loss = saving - second.map_or(0.0, |(saving, _)| saving);
+            benefits[at] += *frequency * loss / residents[at].bytes.max(1) as f64;
         }
     }
     benefits

@@ -24,7 +24,7 @@ mod term;
 mod touched;
 mod widening;
 
-pub use cuboid::{Cuboid, State};
+pub use cuboid::{Cuboid, Outline, State};
 pub use derivation::{Derivation, Deriver};
 pub use eviction::{CacheLimits, Demand, EvictionPolicy, Resident};
 pub use factor::{FactorEstimate, Sample};

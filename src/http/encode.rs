@@ -1,6 +1,6 @@
-//! An answer as JSON, CSV or an Arrow stream, whichever the caller accepts.
+//! An answer as JSON, CSV, an Arrow stream or Parquet, whichever the caller accepts.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
@@ -8,22 +8,82 @@ use arrow::datatypes::{Field, Schema};
 use arrow::ipc::writer::StreamWriter;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 use serde::Serialize;
+use utoipa::openapi::{self, Content, Ref, RefOr, ResponseBuilder};
+use utoipa::{IntoResponses, ToSchema};
 
 use crate::csv_text;
 use crate::error::{Error, Result};
 use crate::runtime::computing;
 use crate::schema::Type;
-use crate::warehouse::{Answer, AnswerColumn};
+use crate::warehouse::{Answer, AnswerColumn, AsOf, Effect, Plan, Timings, Why};
 
 type Encoder = fn(&Answer) -> Result<Vec<u8>>;
 
 /// What is asked for, what is sent, and how it is made. The first is the default.
-const ENCODINGS: [(&str, &str, Encoder); 3] = [
+const ENCODINGS: [(&str, &str, Encoder); 4] = [
     ("application/json", "application/json", to_json),
     ("text/csv", "text/csv; charset=utf-8", to_csv),
     ("application/vnd.apache.arrow.stream", "application/vnd.apache.arrow.stream", to_arrow),
+    ("application/vnd.apache.parquet", "application/vnd.apache.parquet", to_parquet),
 ];
+
+/// Rows, the chain state that they are true of, and how they were got.
+#[derive(ToSchema)]
+#[schema(as = Answer, rename_all = "camelCase", examples(json!({
+    "columns": [{ "name": "port", "type": "text" }, { "name": "sum_value", "type": "decimal(38,2)" }],
+    "rows": [["Piraeus", "1200.50"], [null, "7.00"]],
+    "asOf": [{ "table": "shipments", "facts": 3, "block": 4, "head": format!("0x{}", "5e".repeat(32)) }],
+    "plan": [{
+        "table": "shipments", "source": "view", "kind": "plus-deltas",
+        "view": { "dimensions": ["port"], "rows": 1, "facts": 1 },
+        "deltaFacts": 2, "deltaCostFactor": 450, "cost": 901, "engine": "embedded",
+    }],
+    "timings": { "chainMs": 0.3, "cacheMs": 0.2, "mergeMs": 0.9, "totalMs": 1.5 },
+})))]
+#[expect(dead_code, reason = "it describes what `to_json` writes straight from the columns")]
+pub struct AnswerDocument {
+    columns: Vec<AnswerColumn>,
+    /// Doubles, and integers within ±2^53, are numbers. Larger integers, decimals and 256-bit values
+    /// are strings.
+    rows: Vec<Vec<serde_json::Value>>,
+    /// The state of each table that was read.
+    as_of: Vec<AsOf>,
+    /// How each aggregate was computed, and then each table that was read in full.
+    plan: Vec<Plan>,
+    /// With `explain`: for each of those plans, the sources that it was chosen among.
+    why: Option<Vec<Why>>,
+    timings: Timings,
+    /// What the statement did, if it writes.
+    effect: Option<Effect>,
+}
+
+/// The responses of a route that ends in [`respond`].
+pub struct Answered;
+
+impl IntoResponses for Answered {
+    fn responses() -> BTreeMap<String, RefOr<openapi::Response>> {
+        let mut answer = ResponseBuilder::new().description("The answer, in the form of `Accept`");
+        for (at, (media_type, ..)) in ENCODINGS.into_iter().enumerate() {
+            let schema = (at == 0).then(|| Ref::from_schema_name(AnswerDocument::name()));
+            answer = answer.content(media_type, Content::new(schema));
+        }
+        let responses = [
+            ("200", answer.build()),
+            ("413", openapi::Response::new("The request or its answer is past a limit")),
+            (
+                "504",
+                openapi::Response::new(
+                    "It ran past `queryTimeoutSeconds`, or a block did not come",
+                ),
+            ),
+        ];
+        responses.map(|(status, response)| (status.into(), response.into())).into()
+    }
+}
 
 pub fn respond(request: &HeaderMap, answer: &Answer) -> Result<Response> {
     let accept = request.get(header::ACCEPT).and_then(|value| value.to_str().ok());
@@ -43,7 +103,8 @@ fn provenance(answer: &Answer) -> impl Iterator<Item = (&'static str, String)> {
         ("plan", text(&answer.plan)),
         ("timings", text(&answer.timings)),
     ];
-    always.into_iter().chain(answer.effect.map(|effect| ("effect", text(&effect))))
+    let why = answer.why.as_ref().map(|why| ("why", text(why)));
+    always.into_iter().chain(why).chain(answer.effect.map(|effect| ("effect", text(&effect))))
 }
 
 pub fn to_json(answer: &Answer) -> Result<Vec<u8>> {
@@ -119,8 +180,27 @@ fn to_csv(answer: &Answer) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-/// The schema's metadata carries the chain state and the plan.
 fn to_arrow(answer: &Answer) -> Result<Vec<u8>> {
+    let rows = batch(answer)?;
+    let bytes = Vec::with_capacity(rows.get_array_memory_size().min(16 << 20) + 4096);
+    let mut writer = StreamWriter::try_new(bytes, rows.schema_ref())?;
+    writer.write(&rows)?;
+    Ok(writer.into_inner()?)
+}
+
+fn to_parquet(answer: &Answer) -> Result<Vec<u8>> {
+    let rows = batch(answer)?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let write = || {
+        let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties))?;
+        writer.write(&rows)?;
+        writer.into_inner()
+    };
+    write().map_err(Error::internal)
+}
+
+/// The schema's metadata carries the chain state and the plan.
+fn batch(answer: &Answer) -> Result<RecordBatch> {
     let arrays: Vec<_> = answer.columns.iter().map(arrow_values).collect();
     let fields: Vec<_> = std::iter::zip(&answer.columns, &arrays)
         .map(|(column, array)| {
@@ -130,10 +210,7 @@ fn to_arrow(answer: &Answer) -> Result<Vec<u8>> {
         .collect();
     let metadata = provenance(answer).map(|(key, value)| (format!("smartviews.{key}"), value));
     let schema = Schema::new_with_metadata(fields, metadata.collect());
-    let size = arrays.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>();
-    let mut writer = StreamWriter::try_new(Vec::with_capacity(size.min(16 << 20) + 4096), &schema)?;
-    writer.write(&RecordBatch::try_new(schema.into(), arrays)?)?;
-    Ok(writer.into_inner()?)
+    Ok(RecordBatch::try_new(schema.into(), arrays)?)
 }
 
 /// Arrow has no type for addresses or for integers this wide, so they go as text.

@@ -1,13 +1,17 @@
 //! The HTTP door. Handlers parse, call the warehouse and reply.
 
+mod cache;
 mod encode;
 mod facts;
 mod guard;
+mod metrics;
+mod openapi;
 mod original;
 mod pages;
 mod problem;
-mod routes;
 mod sql;
+mod status;
+mod tables;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,9 +20,8 @@ use std::time::Duration;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use axum::routing::{get, post};
 use axum::serve::ListenerExt;
-use axum::{Extension, Router, middleware};
+use axum::{Router, middleware};
 use tokio::net::TcpListener;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
@@ -45,16 +48,13 @@ pub async fn serve(
     warehouse: Warehouse,
     stop: CancellationToken,
 ) -> Result<()> {
-    let api = Router::new()
-        .merge(pages::router())
-        .merge(Router::from(facts::router()))
-        .route("/api/health", get(routes::health))
-        .route("/api/tables", get(routes::list_tables).post(routes::add_table))
-        .route("/api/tables/{table}", get(routes::describe_table))
-        .route("/api/tables/{table}/views/{view}", get(routes::view))
-        .route("/api/sql", post(sql::execute))
-        .route("/api/live", get(sql::live).layer(Extension(stop.clone())))
-        .route("/api/cache", get(routes::list_cache).delete(routes::clear_cache));
+    let traffic = metrics::Traffic::default();
+    let api = (sql::router(stop.clone()).merge(tables::router()).merge(facts::router()))
+        .merge(cache::router())
+        .merge(status::router())
+        .merge(metrics::router(traffic.clone()));
+    let paths: Arc<[_]> = api.get_openapi().paths.paths.keys().cloned().collect();
+    let api = openapi::documented(api).merge(pages::router());
     let guarded = |routes: Router<Warehouse>| {
         let routes = routes.layer(middleware::map_response(problem::from_plain_error));
         routes.layer(middleware::from_fn(guard::local_callers_only))
@@ -63,6 +63,7 @@ pub async fn serve(
         guarded(original::router()).layer(middleware::map_response(original::from_problem));
     // The router that is merged in decides how a path that neither has is answered.
     let router = original.merge(guarded(api)).with_state(warehouse);
+    let router = router.layer(middleware::from_fn_with_state((traffic, paths), metrics::measure));
     let router =
         Router::new().fallback_service(router).layer(middleware::map_request(original::plain_path));
     let in_flight = Arc::new(RwLock::new(()));

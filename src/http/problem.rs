@@ -1,13 +1,42 @@
 //! Errors as RFC 9457 problem documents.
 
+use axum::Json;
 use axum::body::to_bytes;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::error::{Error, ErrorKind};
 
-const MEDIA_TYPE: &str = "application/problem+json";
+pub const MEDIA_TYPE: &str = "application/problem+json";
+
+/// A failure, as RFC 9457 has it.
+#[derive(Serialize, ToSchema)]
+#[schema(examples(json!({
+    "type": "about:blank", "title": "Bad Request", "status": 400, "column": "prot",
+    "detail": "unknown column \"prot\" (did you mean \"port\"?)",
+})))]
+pub struct Problem {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Names the cause.
+    detail: String,
+    /// The fact at fault, counted from 1 within the input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    row: Option<u64>,
+    /// The column at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<String>,
+    /// The reading option that would settle it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    option: Option<&'static str>,
+    /// The values that the option may take, if they are few.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    choices: Vec<String>,
+}
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
@@ -29,22 +58,18 @@ pub fn problem(status: StatusCode, error: Error) -> Response {
     if status.is_server_error() {
         tracing::error!("{error}");
     }
-    let mut document = json!({
-        "type": "about:blank",
-        "title": status.canonical_reason(),
-        "status": status.as_u16(),
-        "detail": error.message,
-    });
-    if let Some(row) = error.row {
-        document["row"] = row.into();
-    }
-    if let Some(column) = error.column {
-        document["column"] = column.into();
-    }
-    if let Some(option) = error.option {
-        document["option"] = option.into();
-    }
-    (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], document.to_string()).into_response()
+    let Error { message: detail, row, column, option, choices, .. } = error;
+    let document = Problem {
+        kind: "about:blank",
+        title: status.canonical_reason().unwrap_or_default(),
+        status: status.as_u16(),
+        detail,
+        row,
+        column,
+        option,
+        choices,
+    };
+    (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(document)).into_response()
 }
 
 /// Gives the router's and the extractors' own refusals the same form.

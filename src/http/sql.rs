@@ -13,33 +13,80 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use super::encode::{respond, to_json};
+use super::encode::{Answered, respond, to_json};
+use super::openapi::ServiceFailure;
 use crate::error::{Error, Result};
 use crate::ledger::Moment;
 use crate::runtime::computing;
 use crate::sql::Param;
 use crate::warehouse::{Answer, Request, Warehouse};
 
-#[derive(Deserialize)]
+/// A statement, and how to run it.
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object with `sql`")]
+#[schema(as = Statement)]
 struct Body {
+    /// One statement.
     sql: String,
+    /// The values of `$1`, `$2` and so on, or of each `?`: strings, numbers, booleans or null.
+    #[schema(value_type = Option<Vec<Value>>)]
     params: Option<Vec<Box<RawValue>>>,
+    /// Waits up to ten seconds for the chain to have this block.
     min_block: Option<u64>,
+    /// Reads the tables as they were at this block number or RFC 3339 time.
     as_of: Option<Value>,
+    /// Adds `why` to the answer.
+    #[serde(default)]
+    explain: bool,
+    /// Refuses a statement that writes, with 403.
+    #[serde(default)]
+    read_only: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Live {
+struct Live {
+    /// One `SELECT`.
+    #[param(example = "SELECT region, sum(revenue) FROM demo_sales GROUP BY region")]
     sql: String,
-    /// A JSON array.
+    /// The values of its parameters, as a JSON array.
     params: Option<String>,
+    /// Waits up to ten seconds for the chain to have this block.
     min_block: Option<u64>,
+    /// Adds `why` to each answer.
+    #[serde(default)]
+    explain: bool,
 }
 
-pub async fn execute(
+/// Live queries end when `stopping` is cancelled, or the server would wait for them for ever.
+pub fn router(stopping: CancellationToken) -> OpenApiRouter<Warehouse> {
+    let live = OpenApiRouter::new().routes(routes!(live)).route_layer(Extension(stopping));
+    OpenApiRouter::new().routes(routes!(execute)).merge(live)
+}
+
+/// Run a SQL statement
+#[utoipa::path(post, path = "/api/sql", tag = "Answers",
+    request_body(content = Body, examples(
+        ("Aggregate" = (value = json!({
+            "sql": "SELECT country, sum(revenue) FROM demo_sales WHERE category = $1 GROUP BY 1 ORDER BY 2 DESC",
+            "params": ["Snow"],
+        }))),
+        ("Why this answer" = (value = json!({
+            "sql": "SELECT region, count(*) FROM demo_sales GROUP BY region", "explain": true,
+        }))),
+    )),
+    responses(
+        Answered,
+        (status = 404, description = "It names a table or view that does not exist"),
+        (status = 409, description = "A name or primary key is taken, or a hierarchy would be broken"),
+        ServiceFailure,
+    ),
+)]
+async fn execute(
     State(warehouse): State<Warehouse>,
     headers: HeaderMap,
     body: Bytes,
@@ -51,17 +98,28 @@ pub async fn execute(
     )
 }
 
-/// The stream ends when the server stops, which would otherwise wait for it for ever.
-pub async fn live(
+/// Follow a query
+///
+/// Server-sent events: the answer now, and again whenever it changes. A later failure is an event
+/// named `problem`, and the stream goes on. It never ends, so read it with `EventSource` or `curl -N`.
+#[utoipa::path(get, path = "/api/live", tag = "Answers", params(Live), responses(
+    (status = 200, description = "Each event's data is an answer as JSON", content_type = "text/event-stream"),
+    (status = 404, description = "It names a table or view that does not exist"),
+    (status = 413, description = "The query, or the number of live queries, is past a limit"),
+    (status = 504, description = "It ran past `queryTimeoutSeconds`, or a block did not come"),
+    ServiceFailure,
+))]
+async fn live(
     State(warehouse): State<Warehouse>,
     Extension(stopping): Extension<CancellationToken>,
-    Query(Live { sql, params, min_block }): Query<Live>,
+    Query(Live { sql, params, min_block, explain }): Query<Live>,
 ) -> Result<Response> {
     let params = params
         .map(|list| crate::json::from_bytes(list.as_bytes()))
         .transpose()
         .map_err(|error| error.within("params"))?;
-    let answers = warehouse.live(Body { sql, params, min_block, as_of: None }.request()?).await?;
+    let body = Body { sql, params, min_block, as_of: None, explain, read_only: true };
+    let answers = warehouse.live(body.request()?).await?;
     let events = answers
         .map(|answer| Ok::<_, Infallible>(event(answer)))
         .take_until(stopping.cancelled_owned());
@@ -86,6 +144,8 @@ impl Body {
             params,
             as_of: self.as_of.as_ref().map(moment).transpose()?,
             min_block: self.min_block,
+            explain: self.explain,
+            read_only: self.read_only,
         })
     }
 }

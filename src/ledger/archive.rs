@@ -153,7 +153,7 @@ impl Archive {
     fn index_with(&self, position: &Position) -> Result<RwLockReadGuard<'_, Index>> {
         let index = self.index.read();
         if index.position(position.commits).head != position.head {
-            return Err(Error::service("the chain reorganized during the read"));
+            return Err(reorganized());
         }
         Ok(index)
     }
@@ -208,6 +208,10 @@ impl Archive {
         self.log.truncate(kept.record.1)?;
         Ok(self.content.set_len(kept.content_end)?)
     }
+}
+
+pub fn reorganized() -> Error {
+    Error::service("the chain reorganized during the read")
 }
 
 pub fn decode_event(data: &[u8]) -> Option<Committed> {

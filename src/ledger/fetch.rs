@@ -5,7 +5,7 @@ use std::time::Duration;
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::sol_types::{SolCall, SolEvent};
 use foldhash::HashMap;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::archive::{Archive, decode_event};
 use super::content::Content;
@@ -135,13 +135,10 @@ impl<'a> Fetcher<'a> {
                 content.push(piece)?;
             }
         } else {
-            let blocks = block.saturating_sub(event.firstBlock) + 1;
-            let span = blocks.div_ceil(event.size.div_ceil(WINDOW_BYTES).max(1));
-            let starts = (event.firstBlock..=*block).step_by(span as usize);
-            let fetch = |from| self.pieces(event.upload, from, (from + span - 1).min(*block));
-            let mut windows = stream::iter(starts).map(fetch).buffered(WINDOWS_IN_FLIGHT);
-            while let Some(pieces) = windows.try_next().await? {
-                blocking(|| pieces.iter().try_for_each(|piece| content.push(piece)))?;
+            let mut windows = self.staged(&commits[0]);
+            while let Some(logs) = windows.try_next().await? {
+                let mut pieces = logs.iter().filter_map(decode_piece);
+                blocking(|| pieces.try_for_each(|piece| content.push(&piece)))?;
             }
         }
         if content.hash == event.content {
@@ -149,6 +146,22 @@ impl<'a> Fetcher<'a> {
         } else {
             Err(self.inconsistent(&format!("withheld or altered facts committed in block {block}")))
         }
+    }
+
+    /// The logs of the pieces that were staged for a commit, in order and a few at a time.
+    pub fn staged(&self, commit: &Commit) -> impl Stream<Item = Result<Vec<Log>>> + Unpin {
+        let (&Committed { upload, firstBlock: first, size, .. }, last) =
+            (&commit.event, commit.block);
+        let span = (last.saturating_sub(first) + 1).div_ceil(size.div_ceil(WINDOW_BYTES).max(1));
+        let fetch = move |from| self.pieces(upload, from, (from + span - 1).min(last));
+        stream::iter((first..=last).step_by(span as usize)).map(fetch).buffered(WINDOWS_IN_FLIGHT)
+    }
+
+    /// The log of an archived commit, if the node still has it.
+    pub async fn log_of(&self, Commit { event, block }: &Commit) -> Result<Option<Log>> {
+        let logs = self.logs(vec![Committed::SIGNATURE_HASH], *block, *block).await?;
+        let data = event.encode_data();
+        Ok(logs.into_iter().find(|log| log.data == data))
     }
 
     async fn prefetch(&mut self, commits: &[Commit]) -> Result<()> {
@@ -160,18 +173,19 @@ impl<'a> Fetcher<'a> {
             }
         }
         let pieces = self.pieces(B256::ZERO, commits[0].block, last).await?;
-        self.whole =
-            pieces.into_iter().map(|piece| (with_piece(B256::ZERO, &piece), piece)).collect();
+        self.whole = pieces
+            .iter()
+            .filter_map(decode_piece)
+            .map(|piece| (with_piece(B256::ZERO, &piece), piece))
+            .collect();
         Ok(())
     }
 
-    async fn pieces(&self, upload: B256, from: u64, to: u64) -> Result<Vec<Bytes>> {
-        let topics = [Piece::SIGNATURE_HASH, upload];
-        let mut logs = self.logs(topics.to_vec(), from, to).await?;
+    async fn pieces(&self, upload: B256, from: u64, to: u64) -> Result<Vec<Log>> {
+        let mut logs = self.logs(vec![Piece::SIGNATURE_HASH, upload], from, to).await?;
         logs.sort_by_key(|log| (log.block, log.index));
         logs.dedup();
-        let decoded = logs.iter().filter_map(|log| Piece::decode_raw_log(topics, &log.data).ok());
-        Ok(decoded.map(|piece| piece.data).collect())
+        Ok(logs)
     }
 
     async fn logs(&self, topics: Vec<B256>, from: u64, to: u64) -> Result<Vec<Log>> {
@@ -182,4 +196,8 @@ impl<'a> Fetcher<'a> {
         let message = format!("reading the table at {:#x}: the chain node {fault}", self.address);
         Setback::Inconsistent(Error::service(message))
     }
+}
+
+pub fn decode_piece(log: &Log) -> Option<Bytes> {
+    Piece::abi_decode_data(&log.data).ok().map(|(data,)| data)
 }

@@ -8,6 +8,7 @@ use alloy::primitives::{Address, B256};
 use borsh::{BorshDeserialize, BorshSerialize};
 use foldhash::HashMap;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::archive::MAGIC;
 use super::content::read_at;
@@ -55,11 +56,12 @@ pub struct Chunk {
 }
 
 /// A commit that broke the ledger's rules, and so added nothing.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct SkippedCommit {
     /// The block that it is in.
     pub block: u64,
     /// The account that sent it.
+    #[schema(value_type = String)]
     pub writer: Address,
     /// The rule that it broke.
     pub reason: String,

@@ -12,6 +12,7 @@
 
 mod amend;
 mod archive;
+mod commits;
 mod content;
 mod decoded;
 mod draft;
@@ -35,6 +36,7 @@ use std::sync::atomic::AtomicU64;
 
 use alloy::primitives::{Address, B256};
 pub use amend::Amendment;
+pub use commits::{CommitInfo, CommitKind};
 pub use decoded::Decoded;
 pub use follow::{Moment, Snapshot};
 pub use index::{Position, SkippedCommit};
@@ -81,6 +83,8 @@ pub struct Ledger {
     /// Held from checking a write's keys until it has landed.
     committing: tokio::sync::Mutex<()>,
     waiting: Mutex<VecDeque<write::SmallWrite>>,
+    /// By their commits' transactions, since finding the others means fetching the content again.
+    staged_gas: Mutex<foldhash::HashMap<B256, u64>>,
 }
 
 impl Ledgers {
@@ -148,6 +152,7 @@ impl Ledger {
             following: tokio::sync::Mutex::default(),
             committing: tokio::sync::Mutex::default(),
             waiting: Mutex::default(),
+            staged_gas: Mutex::default(),
         })
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::template::SYSTEM_COLUMNS;
 use super::{
@@ -14,22 +15,28 @@ use crate::error::{Error, Result, quoted};
 const MAX_COLUMNS: usize = 1000;
 const MAX_NAME_CHARS: usize = 200;
 
-#[derive(Deserialize, Serialize)]
+/// A table's name, columns and named views.
+#[derive(Deserialize, Serialize, ToSchema)]
+#[schema(as = Template)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a template object")]
-struct Document {
+pub struct Document {
     name: String,
+    /// What generated Solidity is named after, if not `name`.
     #[serde(alias = "struct_Name", alias = "struct_name", skip_serializing_if = "Option::is_none")]
     struct_name: Option<String>,
+    #[schema(inline)]
     template: Shape,
+    /// Lists of columns from the finest up, in which each value decides the next column's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     hierarchies: Vec<Vec<String>>,
     #[serde(default)]
     views: Vec<ViewEntry>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object with `properties`")]
 struct Shape {
+    #[schema(min_items = 1, max_items = 1000)]
     properties: Vec<Property>,
     #[serde(alias = "create_table", skip_serializing)]
     create_table: Option<String>,
@@ -37,10 +44,13 @@ struct Shape {
     _table_name: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize, Serialize)]
+/// A column of a template.
+#[derive(Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object with a `key`")]
 struct Property {
     key: String,
+    /// `text` (the default), `boolean`, `int`, `bigint`, `decimal(p,s)`, `double`, `date`, `timestamp`,
+    /// `address`, `bytes`, `uint256` or `int256`.
     #[serde(rename = "type")]
     ty: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -51,20 +61,25 @@ struct Property {
     max_length: Option<u64>,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+/// A named view. It has either `sql`, or `fields` and an `operation`.
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+#[schema(as = NamedView)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a view object")]
-struct ViewEntry {
+pub struct ViewEntry {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     fields: Option<Vec<String>>,
+    /// `COUNT` (the default), `SUM`, `MIN`, `MAX` or `AVERAGE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     operation: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     aggregation_field: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sql: Option<String>,
+    /// What `sql` calls the view's own table, if not the template's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     table: Option<String>,
+    /// How often it has been asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     frequency: Option<u64>,
     #[serde(rename = "SQLTable", skip_serializing)]
@@ -89,8 +104,6 @@ impl Template {
             not_null: column.not_null && !column.primary_key,
             max_length: column.max_length,
         });
-        let names =
-            |levels: &Vec<usize>| levels.iter().map(|&at| self.columns[at].name.clone()).collect();
         serde_json::json!(Document {
             name: self.name.clone(),
             struct_name: self.struct_name.clone(),
@@ -99,7 +112,7 @@ impl Template {
                 create_table: None,
                 _table_name: None
             },
-            hierarchies: self.hierarchies.iter().map(names).collect(),
+            hierarchies: self.hierarchy_names(),
             views: self.views.iter().map(ViewEntry::of).collect(),
         })
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Type;
 use crate::error::{Error, ErrorKind, Result, quoted, suggestion};
@@ -24,13 +25,14 @@ pub struct Template {
 }
 
 /// A column of a table.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Column {
     /// The name, in the letter case of the template.
     pub name: String,
     /// The type of its values.
     #[serde(rename = "type")]
+    #[schema(value_type = String, example = "decimal(12,2)")]
     pub ty: Type,
     /// Whether every fact needs a value.
     pub not_null: bool,
@@ -114,6 +116,12 @@ impl Template {
             let message = format!("no view is named {}; the table has: {known}", quoted(name));
             Error::new(ErrorKind::NotFound, message)
         })
+    }
+
+    pub(crate) fn hierarchy_names(&self) -> Vec<Vec<String>> {
+        let names =
+            |levels: &Vec<usize>| levels.iter().map(|&at| self.columns[at].name.clone()).collect();
+        self.hierarchies.iter().map(names).collect()
     }
 
     /// Each column of a hierarchy, with the next one, which it decides.

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use alloy::primitives::{Address, B256};
 use arrow::array::{ArrayRef, Int64Array, StringArray};
 use serde::{Serialize, Serializer};
+use utoipa::ToSchema;
 
+use super::why::Why;
 use crate::schema::{TextWriter, Type};
 
 /// The result of a query.
@@ -18,6 +20,8 @@ pub struct Answer {
     pub as_of: Vec<AsOf>,
     /// How each of its aggregates was computed, and then each table that it read in full.
     pub plan: Vec<Plan>,
+    /// For each of those plans, the sources that it was chosen among, if the request asked.
+    pub why: Option<Vec<Why>>,
     /// Where the time went.
     pub timings: Timings,
     /// What the statement did, if it writes.
@@ -25,7 +29,7 @@ pub struct Answer {
 }
 
 /// What a statement that writes did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Effect {
     /// Such as `INSERT` or `CREATE TABLE`.
     pub command: &'static str,
@@ -34,12 +38,13 @@ pub struct Effect {
 }
 
 /// A column of an answer.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AnswerColumn {
     /// Its heading.
     pub name: String,
     /// Its type, which also says how `values` is laid out.
     #[serde(rename = "type")]
+    #[schema(value_type = String, example = "decimal(38,2)")]
     pub ty: Type,
     /// One value for each row.
     #[serde(skip)]
@@ -47,7 +52,7 @@ pub struct AnswerColumn {
 }
 
 /// A table's state on the chain.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AsOf {
     /// The table's name.
@@ -57,6 +62,7 @@ pub struct AsOf {
     /// The block at which `head` was read.
     pub block: u64,
     /// The contract's running hash.
+    #[schema(value_type = String)]
     pub head: B256,
     /// Commits that broke the ledger's rules and added nothing.
     #[serde(skip_serializing_if = "is_zero")]
@@ -64,13 +70,13 @@ pub struct AsOf {
 }
 
 /// How an answer was computed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     /// The table's name.
     pub table: String,
-    /// `view` or `facts`.
-    pub source: &'static str,
+    /// What it started from.
+    pub source: Origin,
     /// Which of the five plans ran.
     pub kind: PlanKind,
     /// The cached view that was the source.
@@ -89,8 +95,18 @@ pub struct Plan {
     pub engine: Option<&'static str>,
 }
 
+/// What an answer starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// The table's facts.
+    Facts,
+    /// A cached view.
+    View,
+}
+
 /// The five plans.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum PlanKind {
     /// No cached view was cheaper than the facts.
@@ -106,7 +122,7 @@ pub enum PlanKind {
 }
 
 /// The cached view behind an answer.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PlannedView {
     /// What it is grouped by.
     pub dimensions: Vec<String>,
@@ -119,11 +135,12 @@ pub struct PlannedView {
     pub facts: u64,
     /// The trusted writer that it came from, if it is another party's.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub registrar: Option<Address>,
 }
 
 /// Milliseconds, by what they were spent on.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Timings {
     /// Planning, checking the head, and fetching, reading and grouping the deltas.
@@ -140,7 +157,7 @@ impl Answer {
     /// One that no table was read for.
     pub(super) fn of(columns: impl Into<Vec<AnswerColumn>>) -> Self {
         let (as_of, plan, timings) = Default::default();
-        Self { columns: columns.into(), as_of, plan, timings, effect: None }
+        Self { columns: columns.into(), as_of, plan, why: None, timings, effect: None }
     }
 
     /// The number of rows.
@@ -161,11 +178,17 @@ impl Answer {
     }
 }
 
+impl PlanKind {
+    /// In the order of their declaration.
+    pub(crate) const ALL: [Self; 5] =
+        [Self::FromFacts, Self::ExactHit, Self::RollUp, Self::PlusDeltas, Self::RollUpPlusDeltas];
+}
+
 impl Plan {
     pub(super) fn of_facts(table: &str, facts: u64, factor: f64) -> Self {
         Self {
             table: table.into(),
-            source: "facts",
+            source: Origin::Facts,
             kind: PlanKind::FromFacts,
             view: None,
             delta_facts: facts,

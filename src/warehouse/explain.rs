@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use super::Warehouse;
-use super::answer::{Answer, AnswerColumn};
+use super::answer::{Answer, AnswerColumn, Plan};
 use super::select::Ready;
-use crate::cube::{self, Derivation, State, Term};
+use super::why::{WeighedSource, Why};
+use crate::cube::Outline;
 use crate::error::Result;
 use crate::ledger::Moment;
 use crate::schema::Type;
@@ -22,6 +23,24 @@ struct Line {
     note: String,
 }
 
+impl Line {
+    fn of(why: &Why, source: &WeighedSource) -> Self {
+        Self {
+            table: Some(why.table.clone()),
+            wanted: Some(in_words(&why.wanted)),
+            source: Some(in_words(&source.outline)),
+            rows: source.rows,
+            deltas: Some(source.delta_facts),
+            cost: source.cost.map(|cost| cost as u64),
+            note: match &source.reason {
+                Some(reason) => format!("cannot serve: {reason}"),
+                None if source.chosen => "chosen".into(),
+                None => "can serve".into(),
+            },
+        }
+    }
+}
+
 impl Warehouse {
     /// `is_analyzed` also runs the query, and `is_verbose` lists its operators.
     pub(super) async fn explain(
@@ -32,62 +51,25 @@ impl Warehouse {
         is_verbose: bool,
     ) -> Result<Answer> {
         let (cuboids, planned) = (&self.0.cuboids, &ready.prepared.planned);
-        let (factor, mut lines, mut sizes) = (cuboids.factor(), Vec::new(), Vec::new());
-        let note = |is_chosen| if is_chosen { "chosen" } else { "can serve" }.to_owned();
+        let (mut lines, mut sizes) = (Vec::new(), Vec::new());
         for leaf in &planned.leaves {
             let (table, snapshot) =
                 (&ready.prepared.tables[leaf.table], &ready.snapshots[leaf.table]);
-            let (changes, live) = (snapshot.position.changes(), snapshot.position.live());
-            let scan = |deltas| Line {
-                table: Some(table.name.clone()),
-                source: Some("facts".into()),
-                deltas: Some(deltas),
-                cost: Some(cube::cost(factor, deltas, 0) as u64),
-                ..Line::default()
+            let (why, size) = match &*leaf.source {
+                Source::View(grouping) => {
+                    let wanted = &grouping.cuboid;
+                    let considered =
+                        cuboids.consider(&table.ledger, snapshot, wanted, Vec::new()).await;
+                    let rows = considered.chosen().map_or(0, |(view, _)| view.rows);
+                    (Why::of_aggregate(&table.name, wanted, &considered), rows)
+                }
+                Source::Facts(_) => {
+                    let live = snapshot.position.live();
+                    (Why::of_scan(&Plan::of_facts(&table.name, live, cuboids.factor())), live)
+                }
             };
-            let Source::View(grouping) = &*leaf.source else {
-                lines.push(Line { wanted: Some("facts".into()), note: note(true), ..scan(live) });
-                sizes.push(live as usize);
-                continue;
-            };
-            let (wanted, mut views) =
-                (&grouping.cuboid, cuboids.usable(&table.ledger, snapshot).await);
-            views.sort_by_key(|(entry, _)| (entry.id, entry.created));
-            views.dedup_by_key(|(entry, _)| entry.id);
-            let labels = |terms: &[Term]| {
-                terms.iter().map(|term| term.label().to_owned()).collect::<Vec<_>>()
-            };
-            let measures: Vec<_> = wanted.states.iter().map(State::label).collect();
-            let facts = Line {
-                wanted: Some(in_words(
-                    &labels(&wanted.dimensions),
-                    &labels(&wanted.filter),
-                    &measures,
-                )),
-                ..scan(changes)
-            };
-            let choice = cuboids.choose(wanted, snapshot, &views, factor);
-            let mut sources = vec![Line { note: note(choice.view.is_none()), ..facts.clone() }];
-            for (at, (entry, _)) in views.iter().enumerate() {
-                let (deltas, mismatch) =
-                    (changes.abs_diff(entry.facts), Derivation::new(wanted, &entry.cuboid).err());
-                sources.push(Line {
-                    source: Some(in_words(&entry.dimensions, &entry.filter, &entry.measures)),
-                    rows: Some(entry.rows),
-                    deltas: Some(deltas),
-                    cost: mismatch.is_none().then(|| cube::cost(factor, deltas, entry.rows) as u64),
-                    note: mismatch.map_or_else(
-                        || note(choice.view == Some(at)),
-                        |reason| format!("cannot serve: {reason}"),
-                    ),
-                    ..facts.clone()
-                });
-            }
-            sources.sort_by_key(|line| {
-                (line.note != note(true), line.cost.unwrap_or(u64::MAX), line.source.clone())
-            });
-            sizes.push(sources[0].rows.unwrap_or(0) as usize);
-            lines.extend(sources);
+            lines.extend(why.sources.iter().map(|source| Line::of(&why, source)));
+            sizes.push(size as usize);
         }
         let remark = |note| Line { note, ..Line::default() };
         lines.extend(
@@ -141,9 +123,10 @@ fn columns(lines: &[Line]) -> [AnswerColumn; 7] {
     ]
 }
 
-fn in_words(dimensions: &[String], filter: &[String], measures: &[String]) -> String {
-    let mut measures = measures.to_vec();
-    measures.dedup();
+fn in_words(Outline { measures, dimensions, filter }: &Outline) -> String {
+    if measures.is_empty() {
+        return "facts".into();
+    }
     let filter =
         if filter.is_empty() { String::new() } else { format!(" where {}", filter.join(" and ")) };
     format!("view of {} by ({}){filter}", measures.join(", "), dimensions.join(", "))

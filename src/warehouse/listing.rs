@@ -77,6 +77,7 @@ impl Warehouse {
                 .collect::<Result<_>>()?,
             as_of: vec![table.as_of(snapshot)],
             plan: vec![Plan::of_facts(&table.name, scan.facts, self.0.cuboids.factor())],
+            why: None,
             timings: Timings::default(),
             effect: None,
         })

@@ -84,7 +84,8 @@ impl Listener {
         let planned = &ready.prepared.planned;
         let mut news = None;
         if planned.runs_once || last.is_none_or(|last| heads(&last) != heads(&ready)) {
-            let answer = self.warehouse.select(ready.clone(), self.request.as_of, started).await;
+            let answering = self.warehouse.select(ready.clone(), self.request.as_of, started);
+            let answer = self.warehouse.0.counters.answering(answering).await;
             self.effort = started.elapsed();
             let answer = answer?;
             news = self.is_news(Ok(fingerprint(&answer, planned.is_ordered)?)).then_some(answer);

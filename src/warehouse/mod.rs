@@ -1,10 +1,14 @@
 //! The one façade: every door, and the library's users, go through [`Warehouse`].
 
+mod activity;
 mod answer;
+mod cached;
 mod catalog;
 mod changes;
+mod counters;
 mod cuboids;
 mod explain;
+mod history;
 mod information;
 mod listing;
 mod live;
@@ -14,6 +18,7 @@ mod select;
 mod statements;
 mod tables;
 mod views;
+mod why;
 mod writes;
 
 use std::fs::File;
@@ -21,9 +26,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use answer::{Answer, AnswerColumn, AsOf, Effect, Plan, PlanKind, PlannedView, Timings};
-pub use reports::{CachedView, Health, RegisteredView, TableInfo};
+pub(crate) use activity::Readings;
+pub use activity::{Activity, CacheUse};
+pub use answer::{
+    Answer, AnswerColumn, AsOf, Effect, Origin, Plan, PlanKind, PlannedView, Timings,
+};
+pub use cached::CachedView;
+pub use history::{Commits, Contract};
+pub use reports::{Health, RegisteredView, TableInfo};
 pub use statements::Request;
+pub use why::{WeighedSource, Why};
 
 pub use crate::sql::Signature;
 
@@ -32,6 +44,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use self::catalog::Catalog;
+use self::counters::Counters;
 use self::cuboids::Cuboids;
 use self::select::Plans;
 use self::tables::Tables;
@@ -60,6 +73,7 @@ struct Parts {
     cuboids: Arc<Cuboids>,
     background: Mutex<JoinSet<()>>,
     plans: Plans,
+    counters: Counters,
     /// Keeps two statements from both taking one name.
     changing: tokio::sync::Mutex<()>,
     limits: QueryLimits,
@@ -83,7 +97,7 @@ impl Warehouse {
                 let key = config.private_key.as_ref().map(|key| key.0.as_str());
                 Arc::new(RpcChain::connect(&url.0, key, size).await?)
             }
-            None => Arc::new(blocking(|| EmbeddedChain::open(&folder.join("journal"), size))?),
+            None => Arc::new(blocking(|| EmbeddedChain::open(folder, size))?),
         };
         let identity = chain.info().identity;
         let mysql = match &config.sql {
@@ -120,6 +134,7 @@ impl Warehouse {
             background: Mutex::new(cuboids.start()),
             cuboids,
             plans: Plans::default(),
+            counters: Counters::new(),
             changing: tokio::sync::Mutex::default(),
             limits: config.query_limits(),
             writes: watch::Sender::new(()),
@@ -145,6 +160,7 @@ impl Warehouse {
         }
         let _busy = self.0.cuboids.adapter.as_ref().map(|adapter| adapter.busy());
         let written = self.0.tables.get(table).await?.ledger.append(input, idempotency_key).await?;
+        self.0.counters.count_write(&written);
         self.note_write();
         Ok(written)
     }

@@ -1,13 +1,14 @@
-//! What the warehouse says about itself: its health, its tables and its cache.
+//! What the warehouse says about itself: its health, its tables and its records on chain.
 
 use alloy::primitives::{Address, B256};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::tables::Table;
 use super::{AsOf, Warehouse};
 use crate::error::{ErrorKind, Result};
 use crate::ledger::{SkippedCommit, Snapshot};
-use crate::schema::Column;
+use crate::schema::{Column, ViewEntry};
 
 /// The state of the services behind a warehouse that can answer queries.
 #[derive(Clone, Debug)]
@@ -31,47 +32,30 @@ pub struct Health {
 }
 
 /// A table as it is now.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TableInfo {
     /// Its name here.
     pub name: String,
     /// Its contract.
+    #[schema(value_type = String)]
     pub address: Address,
     /// Its columns, without the system columns.
     pub columns: Vec<Column>,
+    /// Lists of columns in which each value decides the next column's, such as city and country.
+    pub hierarchies: Vec<Vec<String>>,
     /// Its named views, as the template has them but with today's frequencies.
+    #[schema(value_type = Vec<ViewEntry>)]
     pub views: serde_json::Value,
     /// How many facts it has.
     pub facts: u64,
     /// The block at which `head` was read.
     pub block: u64,
     /// The contract's running hash.
+    #[schema(value_type = String)]
     pub head: B256,
     /// Commits that broke the ledger's rules.
     pub skipped_commits: Vec<SkippedCommit>,
-}
-
-/// A view in the cache.
-#[derive(Clone, Debug, Serialize)]
-pub struct CachedView {
-    /// The table's name.
-    pub table: String,
-    /// What it is grouped by.
-    pub dimensions: Vec<String>,
-    /// The conditions that its facts meet.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub filter: Vec<String>,
-    /// The aggregates that it holds.
-    pub measures: Vec<String>,
-    /// How many facts it covers.
-    pub facts: u64,
-    /// The head that it is true of.
-    pub head: B256,
-    /// How many groups it has.
-    pub rows: u64,
-    /// The size of those groups.
-    pub bytes: u64,
 }
 
 /// A cached view's record in its table's contract.
@@ -122,31 +106,6 @@ impl Warehouse {
         self.describe(&self.0.tables.get(name).await?).await
     }
 
-    /// The cached views, oldest first.
-    pub async fn cached_views(&self) -> Result<Vec<CachedView>> {
-        self.0.cuboids.settle().await;
-        let ((tables, _), entries) =
-            (self.0.tables.catalog.list().await?, self.0.cuboids.cache.entries().await?);
-        let described = entries.iter().filter_map(|entry| {
-            Some(CachedView {
-                table: tables.iter().find(|table| table.address == entry.table)?.name.clone(),
-                dimensions: entry.dimensions.clone(),
-                filter: entry.filter.clone(),
-                measures: entry.measures.clone(),
-                facts: entry.facts,
-                head: entry.head,
-                rows: entry.rows,
-                bytes: entry.bytes,
-            })
-        });
-        Ok(described.collect())
-    }
-
-    /// Drops every cached view, and returns how many there were.
-    pub async fn clear_cache(&self) -> Result<usize> {
-        self.0.cuboids.clear(None).await
-    }
-
     /// The record with this id, counted from 0, or `None` once it has been struck off. Records that
     /// are waiting for their batch are sent first.
     pub async fn registered_view(&self, table: &str, id: u64) -> Result<Option<RegisteredView>> {
@@ -189,6 +148,7 @@ impl Warehouse {
             name: table.name.clone(),
             address: ledger.address,
             columns: template.columns.clone(),
+            hierarchies: template.hierarchy_names(),
             views,
             facts: snapshot.position.live(),
             block: snapshot.block,

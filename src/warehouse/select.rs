@@ -9,8 +9,10 @@ use parking_lot::Mutex;
 
 use super::Warehouse;
 use super::answer::{Answer, AnswerColumn, Plan, Timings};
+use super::cuboids::Computed;
 use super::resolve::Resolver;
 use super::tables::Table;
+use super::why::Why;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Moment, Snapshot};
 use crate::runtime::computing;
@@ -47,6 +49,8 @@ pub struct Prepared {
 pub struct Ready {
     pub prepared: Arc<Prepared>,
     pub snapshots: Vec<Snapshot>,
+    /// Whether its answer is to have [`Answer::why`].
+    pub explains: bool,
 }
 
 impl Default for Plans {
@@ -101,7 +105,7 @@ impl Warehouse {
         });
         let snapshots: Option<_> =
             try_join_all(current.collect::<Vec<_>>()).await?.into_iter().collect();
-        Ok(snapshots.map(|snapshots| Ready { prepared, snapshots }))
+        Ok(snapshots.map(|snapshots| Ready { prepared, snapshots, explains: false }))
     }
 
     /// `scope` is the resolver's for the query.
@@ -130,7 +134,7 @@ impl Warehouse {
         });
         let (prepared, (tables, snapshots)) =
             (self.in_time(planning).await???, read.into_iter().unzip());
-        Ok(Ready { prepared: Prepared { tables, ..prepared }.into(), snapshots })
+        Ok(Ready { prepared: Prepared { tables, ..prepared }.into(), snapshots, explains: false })
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T> {
@@ -156,13 +160,13 @@ impl Warehouse {
 
     pub(super) async fn select(
         &self,
-        Ready { prepared, snapshots }: Ready,
+        Ready { prepared, snapshots, explains }: Ready,
         moment: Option<Moment>,
         started: Instant,
     ) -> Result<Answer> {
         let Prepared { planned, tables, shapes, query, params, scope, .. } = &*prepared;
         let run = |snapshots: Vec<Snapshot>| async move {
-            match self.run(planned, tables, &snapshots).await {
+            match self.run(planned, tables, &snapshots, explains).await {
                 Err(error)
                     if planned.is_eager
                         && matches!(error.kind, ErrorKind::Invalid | ErrorKind::TooLarge) =>
@@ -171,6 +175,7 @@ impl Warehouse {
                         &Planned::new(query, params, scope, shapes, Rewrites::None)?,
                         tables,
                         &snapshots,
+                        explains,
                     )
                     .await
                 }
@@ -219,25 +224,33 @@ impl Warehouse {
         planned: &Planned,
         tables: &[Table],
         snapshots: &[Snapshot],
+        explains: bool,
     ) -> Result<Answer> {
         let (cuboids, mut timings) = (&self.0.cuboids, Timings::default());
-        let (mut feeds, mut plan) = (Vec::new(), Vec::new());
+        let (mut feeds, mut plan, mut why) = (Vec::new(), Vec::new(), explains.then(Vec::new));
         for leaf in &planned.leaves {
             let (table, snapshot) = (&tables[leaf.table], &snapshots[leaf.table]);
             match &*leaf.source {
                 Source::View(grouping) => {
                     let is_passing = planned.runs_once && grouping.cuboid.has_fine_time();
-                    let (rows, source) = cuboids
+                    let Computed { rows, plan: source, considered } = cuboids
                         .get((table, snapshot), &grouping.cuboid, is_passing, &mut timings)
                         .await?;
                     let columns = computing(rows.num_rows() as u64, || grouping.finish(&rows))?;
                     let count = columns[0].len();
                     feeds.push(Feed::Rows(batch_of(columns, count)?));
+                    if let Some(why) = &mut why {
+                        why.push(Why::of_aggregate(&table.name, &grouping.cuboid, &considered));
+                    }
                     plan.push(source);
                 }
                 Source::Facts(_) => {
                     let scan = table.ledger.scan(&table.ledger.live(snapshot)?, snapshot).await?;
-                    plan.push(Plan::of_facts(&table.name, scan.facts, cuboids.factor()));
+                    let source = Plan::of_facts(&table.name, scan.facts, cuboids.factor());
+                    if let Some(why) = &mut why {
+                        why.push(Why::of_scan(&source));
+                    }
+                    plan.push(source);
                     feeds.push(Feed::Facts(scan.into()));
                 }
             }
@@ -254,6 +267,7 @@ impl Warehouse {
             columns: columns.collect(),
             as_of: as_of.collect(),
             plan,
+            why,
             timings,
             effect: None,
         })

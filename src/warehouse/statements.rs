@@ -24,6 +24,10 @@ pub struct Request {
     pub as_of: Option<Moment>,
     /// Waits until the chain has this block.
     pub min_block: Option<u64>,
+    /// Has the answer say which sources it was chosen among, in [`Answer::why`].
+    pub explain: bool,
+    /// Refuses a statement that writes.
+    pub read_only: bool,
 }
 
 impl Request {
@@ -41,12 +45,17 @@ impl Warehouse {
 
     /// Runs a statement. Dropping the future cancels a query; a write then lands whole or not at all.
     pub async fn execute(&self, request: &Request) -> Result<Answer> {
+        self.0.counters.answering(self.answer(request)).await
+    }
+
+    async fn answer(&self, request: &Request) -> Result<Answer> {
         let started = Instant::now();
         self.reach(request.min_block).await?;
         match self.query(request).await? {
             Ok(ready) => self.select(ready, request.as_of, started).await,
             Err(other) => {
                 let mut answer = Box::pin(self.run_other(other, request)).await?;
+                answer.why = request.explain.then(Vec::new);
                 answer.timings.finish(started);
                 Ok(answer)
             }
@@ -120,24 +129,24 @@ impl Warehouse {
     /// The plan of a `SELECT`, or else the statement.
     pub(super) async fn query(
         &self,
-        Request { sql, params, as_of, .. }: &Request,
+        &Request { ref sql, ref params, as_of, explain: explains, .. }: &Request,
     ) -> Result<Result<Ready, Kind>> {
         let subject = Subject::Statement { sql: sql.clone(), params: params.clone() };
-        if let Some(ready) = self.kept_plan(&subject, *as_of).await? {
-            return Ok(Ok(ready));
+        if let Some(ready) = self.kept_plan(&subject, as_of).await? {
+            return Ok(Ok(Ready { explains, ..ready }));
         }
         let statement = Statement::parse(sql)?;
         statement.check_params(params)?;
         let Kind::Query(query) = statement.kind else { return Ok(Err(statement.kind)) };
-        let ready = Box::pin(self.plan(query, params, Resolver::new(self, *as_of))).await?;
+        let ready = Box::pin(self.plan(query, params, Resolver::new(self, as_of))).await?;
         self.0.plans.keep(subject, &ready.prepared);
-        Ok(Ok(ready))
+        Ok(Ok(Ready { explains, ..ready }))
     }
 
     async fn run_other(
         &self,
         kind: Kind,
-        Request { params, as_of, .. }: &Request,
+        Request { params, as_of, read_only, .. }: &Request,
     ) -> Result<Answer> {
         let answer = match kind {
             Kind::Query(query) => {
@@ -158,6 +167,10 @@ impl Warehouse {
             }
             Kind::ShowTables => return information::show_tables(self).await,
             Kind::Describe(name) => return information::describe(self, &name).await,
+            _ if *read_only => {
+                let rule = "the request is read-only, and the statement writes";
+                return Err(Error::new(ErrorKind::Forbidden, rule));
+            }
             Kind::Insert(insert) => self.insert(insert, params).await?,
             Kind::Correction(correction) => self.correct(&correction, params).await?,
             Kind::Change(change) => self.change(change).await?,

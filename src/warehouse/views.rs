@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::Warehouse;
 use super::answer::{Answer, AnswerColumn, Timings};
+use super::cuboids::Computed;
 use super::resolve::Resolver;
 use super::select::Subject;
 use super::tables::Table;
@@ -18,6 +19,10 @@ use crate::sql::{Planned, Query, Relation, Rewrites, Scope, Source, TableShape};
 impl Warehouse {
     /// Answers one of a table's named views.
     pub async fn view(&self, table: &str, view: &str) -> Result<Answer> {
+        self.0.counters.answering(self.answer_view(table, view)).await
+    }
+
+    async fn answer_view(&self, table: &str, view: &str) -> Result<Answer> {
         let started = Instant::now();
         let subject = Subject::View { table: table.into(), view: view.into() };
         if let Some(ready) = self.kept_plan(&subject, None).await? {
@@ -56,7 +61,7 @@ impl Warehouse {
     ) -> Result<Answer> {
         let (snapshot, mut timings) = (&snapshots[0], Timings::default());
         let (grouping, headings) = Grouping::of_view(view, &snapshot.definition)?;
-        let (rows, plan) =
+        let Computed { rows, plan, .. } =
             self.0.cuboids.get((table, snapshot), &grouping.cuboid, false, &mut timings).await?;
         let columns = computing(rows.num_rows() as u64, || {
             let named = headings.into_iter().zip(grouping.finish(&rows)?);
@@ -70,6 +75,7 @@ impl Warehouse {
             columns,
             as_of: vec![table.as_of(snapshot)],
             plan: vec![plan],
+            why: None,
             timings,
             effect: None,
         })

@@ -71,7 +71,7 @@ impl Warehouse {
                 table.ledger.insert(&rows).await?
             }
         };
-        receipt(&table, Effect { command: "INSERT", rows: written.added }, &written).await
+        self.receipt(&table, Effect { command: "INSERT", rows: written.added }, &written).await
     }
 
     pub(super) async fn correct(
@@ -84,7 +84,7 @@ impl Warehouse {
             .ledger
             .amend(|snapshot| self.work_out(&table, snapshot, correction, params))
             .await?;
-        receipt(
+        self.receipt(
             &table,
             Effect { command: if correction.is_update() { "UPDATE" } else { "DELETE" }, rows },
             &written,
@@ -132,14 +132,15 @@ impl Warehouse {
     ) -> Result<Answer> {
         self.select(self.plan(query, params, resolver).await?, None, Instant::now()).await
     }
-}
 
-async fn receipt(table: &Table, effect: Effect, written: &Written) -> Result<Answer> {
-    let columns =
-        [("count", effect.rows), ("facts", written.facts), ("gas_used", written.gas_used)];
-    let columns = columns.map(|(name, number)| AnswerColumn::numbers(name, [Some(number)]));
-    // The write has landed, which a failure to say where must not hide.
-    let as_of =
-        table.ledger.snapshot().await.iter().map(|snapshot| table.as_of(snapshot)).collect();
-    Ok(Answer { as_of, effect: Some(effect), ..Answer::of(columns) })
+    async fn receipt(&self, table: &Table, effect: Effect, written: &Written) -> Result<Answer> {
+        self.0.counters.count_write(written);
+        let columns =
+            [("count", effect.rows), ("facts", written.facts), ("gas_used", written.gas_used)];
+        let columns = columns.map(|(name, number)| AnswerColumn::numbers(name, [Some(number)]));
+        // The write has landed, which a failure to say where must not hide.
+        let as_of =
+            table.ledger.snapshot().await.iter().map(|snapshot| table.as_of(snapshot)).collect();
+        Ok(Answer { as_of, effect: Some(effect), ..Answer::of(columns) })
+    }
 }

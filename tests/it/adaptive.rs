@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use smartviews::{Answer, PlanKind};
+use smartviews::{Answer, Origin, PlanKind};
 
 use crate::support::{Fixture, defaults, eventually, lines};
 
@@ -34,7 +34,7 @@ async fn a_wider_view_is_built_for_the_next_requests_and_kept_up() {
     eventually(async || is_cached(&warehouse, &["a", "b", "c"], 600).await).await;
     warehouse.csv("t", "a,b,c\n0,0,0").await;
     let answer = count_by(&warehouse, "a, c").await;
-    assert_eq!((answer.plan[0].source, &*lines(&answer)[0]), ("view", "0|0|61"));
+    assert_eq!((answer.plan[0].source, &*lines(&answer)[0]), (Origin::View, "0|0|61"));
     eventually(async || is_cached(&warehouse, &["a", "b", "c"], 601).await).await;
 }
 

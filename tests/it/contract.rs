@@ -10,7 +10,7 @@ use ethers::prelude::{
 };
 use ethers::utils::keccak256;
 use serde_json::{Value, json};
-use smartviews::{ErrorKind, Format, solidity};
+use smartviews::{CommitKind, ErrorKind, Format, solidity};
 
 use crate::support::{Fixture, Service, assert_mentions, parsed, template};
 
@@ -287,6 +287,11 @@ async fn commits_that_break_the_rules_are_skipped_and_reported() {
         &warehouse.table("t").await.unwrap().skipped_commits[1].reason,
         &["primary key"],
     );
+    let commits = warehouse.commits("t", None, 9).await.unwrap().commits;
+    let counted = commits.iter().map(|commit| (commit.facts, commit.skipped.is_some()));
+    let expected = [&[(1, false)][..], &[(0, true); 5], &[(1, false), (0, false)]].concat();
+    assert_eq!((Vec::from_iter(counted), commits[1].kind), (expected, CommitKind::Unknown));
+    assert_mentions(commits[4].skipped.as_ref().unwrap(), &["primary key"]);
 }
 
 /// Retracts one fact, as `docs/formats.md` says.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
-use smartviews::{Answer, Moment, Request, Type};
+use smartviews::{Answer, Moment, Origin, Request, Type};
 
 use crate::support::{Fixture, Service, defaults};
 
@@ -213,7 +213,7 @@ async fn run(cached: Fixture, seed: u64, steps: usize) {
             &plain.execute(&Request { as_of: theirs, ..Request::new(sql) }).await.expect(sql),
             sql,
         );
-        served += usize::from(answer.plan.iter().any(|plan| plan.source == "view"));
+        served += usize::from(answer.plan.iter().any(|plan| plan.source == Origin::View));
     }
     assert!(served > steps / 4, "only {served} answers came from cached views");
 }

@@ -3,6 +3,7 @@
 use arrow::array::AsArray;
 use arrow::datatypes::Decimal128Type;
 use arrow::ipc::reader::StreamReader;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -73,10 +74,15 @@ async fn from_template_to_answer(server: &Server, [chain, cache, merge]: [&str; 
         [json!(2), json!("Piraeus"), json!("0.25"), json!(1)]
     );
 
-    assert_eq!(server.get("/api/cache").await.expect(200)[0]["dimensions"], json!(["port"]));
+    let cached = server.get("/api/cache").await.expect(200);
+    assert_eq!(cached[0]["dimensions"], json!(["port"]));
+    for status in [200, 404] {
+        let path = format!("/api/cache/{}", cached[1]["id"].as_str().unwrap());
+        Reply::to(server.request(Method::DELETE, &path)).await.expect(status);
+    }
     assert_eq!(
         Reply::to(server.request(Method::DELETE, "/api/cache")).await.expect(200)["dropped"],
-        2
+        1
     );
     assert_eq!(server.get(VIEW).await.expect(200)["plan"][0]["source"], "facts");
 }
@@ -132,6 +138,46 @@ async fn csv_arrow_and_the_page_keep_text_as_text() {
 
     let page = server.get("/").await;
     assert!(page.text().contains("script") && !page.text().contains("<script>"));
+}
+
+#[tokio::test]
+async fn parquet_has_the_rows_types_and_provenance_of_the_arrow_form() {
+    let server = Server::start(&json!({}), &[]);
+    let columns = [
+        "a:boolean",
+        "b:int",
+        "c:decimal(38,2)",
+        "d:double",
+        "e:text",
+        "f:date",
+        "g:timestamp",
+        "h:address",
+        "i:bytes",
+        "j:uint256",
+    ];
+    server.post("/api/tables", &template("t", &columns)).await.expect(201);
+    let fact = json!({
+        "a": true, "b": -1, "c": format!("{}.99", "9".repeat(36)), "d": 0.1, "e": "=1", "f": "0001-01-01",
+        "g": "9999-12-31T23:59:59.999999Z", "h": format!("0x{:040}", 7), "i": "0x00ff", "j": "9".repeat(77),
+    });
+    server.post("/api/tables/t/facts", &json!([fact, {}])).await.expect(200);
+    let sql = json!({ "sql": "SELECT *, sum(b), sum(c), sum(j) FROM t GROUP BY ALL ORDER BY a" });
+    let accepting = async |media_type| {
+        let request = server.request(Method::POST, "/api/sql").header("accept", media_type);
+        let reply = Reply::to(request.json(&sql)).await;
+        assert_eq!(reply.media_type, media_type);
+        bytes::Bytes::from(reply.body)
+    };
+    let stream = accepting("application/vnd.apache.arrow.stream").await;
+    let expected = StreamReader::try_new(&stream[..], None).unwrap().next().unwrap().unwrap();
+    let file = accepting("application/vnd.apache.parquet").await;
+    let reader = ParquetRecordBatchReaderBuilder::try_new(file).unwrap();
+    assert_eq!(reader.schema().fields(), expected.schema().fields());
+    assert_eq!(
+        reader.schema().metadata["smartviews.asOf"],
+        expected.schema().metadata["smartviews.asOf"]
+    );
+    assert_eq!(reader.build().unwrap().next().unwrap().unwrap().columns(), expected.columns());
 }
 
 #[tokio::test]

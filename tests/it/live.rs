@@ -37,6 +37,50 @@ async fn server(services: &[&Service], more: Value) -> Server {
 }
 
 #[tokio::test]
+async fn a_read_only_request_writes_nothing() {
+    let server = server(&[], json!({})).await;
+    server.sql("INSERT INTO t VALUES (1, 1)").await;
+    let before = server.get("/api/tables").await.expect(200);
+    for (sql, status) in [
+        ("INSERT INTO t VALUES (2, 2)", 403),
+        ("UPDATE t SET n = 2", 403),
+        ("DELETE FROM t", 403),
+        ("CREATE TABLE u (n int)", 403),
+        ("CREATE MATERIALIZED VIEW v AS SELECT count(*) FROM t", 403),
+        ("DROP TABLE t", 403),
+        (TOTALS, 200),
+        ("EXPLAIN ANALYZE SELECT * FROM t", 200),
+        ("DESCRIBE t", 200),
+    ] {
+        server.post("/api/sql", &json!({ "sql": sql, "readOnly": true })).await.expect(status);
+    }
+    assert_eq!(server.get("/api/tables").await.expect(200), before);
+}
+
+#[tokio::test]
+async fn a_request_and_a_live_query_say_why_when_asked() {
+    let server = server(&[], json!({})).await;
+    server.sql("INSERT INTO t VALUES (1, 1), (2, 2)").await;
+    assert_eq!(server.sql(TOTALS).await.get("why"), None);
+    let id = server.get("/api/cache").await.expect(200)[0]["id"].take();
+    let measures = json!(["count", "count_n", "sum_n"]);
+    let expected = json!([{
+        "table": "t", "wanted": { "dimensions": [], "filter": [], "measures": measures },
+        "sources": [
+            { "source": "view", "id": id, "dimensions": [], "filter": [], "measures": measures,
+              "rows": 1, "deltaFacts": 0, "cost": 1.0, "chosen": true, "reason": null },
+            { "source": "facts", "id": null, "dimensions": [], "filter": [], "measures": [],
+              "rows": null, "deltaFacts": 2, "cost": 900.0, "chosen": false, "reason": null },
+        ],
+    }]);
+    let answer = server.post("/api/sql", &json!({ "sql": TOTALS, "explain": true })).await;
+    assert_eq!(answer.expect(200)["why"], expected);
+    let live =
+        server.request(Method::GET, "/api/live").query(&[("sql", TOTALS), ("explain", "true")]);
+    assert_eq!(Listener(live.send().await.unwrap(), String::new()).next().await["why"], expected);
+}
+
+#[tokio::test]
 async fn a_request_takes_parameters_and_a_moment() {
     let server = server(&[], json!({})).await;
     let insert = r#"{"sql": "INSERT INTO t VALUES ($1, $2)", "params": ["1", 9007199254740993]}"#;

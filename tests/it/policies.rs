@@ -66,6 +66,19 @@ async fn each_eviction_policy_drops_its_own_victim() {
 }
 
 #[tokio::test]
+async fn a_listed_view_has_its_lag_and_its_frequency() {
+    let warehouse =
+        loaded(json!({}), json!([{ "name": "v", "fields": ["x"], "frequency": 40 }])).await;
+    cached_after(&warehouse, &["x", "x"]).await;
+    warehouse.rows("DELETE FROM t WHERE id < 3").await;
+    cached_after(&warehouse, &["y"]).await;
+    warehouse.csv("t", "x\n1\n2").await;
+    let cached = warehouse.cached_views().await.unwrap();
+    let listed = cached.iter().map(|view| (&*view.dimensions[0], view.lag, view.frequency));
+    assert_eq!(Vec::from_iter(listed), [("x", Some(5), 42), ("y", Some(2), 1)]);
+}
+
+#[tokio::test]
 async fn cost_takes_the_fresh_view_and_distance_the_near_one() {
     for (policy, source, deltas) in [("costFunction", "x,y", 0), ("dataCubeDistance", "x", 1)] {
         let warehouse = loaded(json!({ "calculationCostFunction": policy }), json!([])).await;

@@ -45,6 +45,29 @@ async fn views_are_recorded_and_struck_off_however_they_leave() {
 }
 
 #[tokio::test]
+async fn a_view_that_is_dropped_by_its_id_is_struck_off_and_the_others_stay() {
+    let (anvil, redis) = (Service::start("anvil", &[]), Service::start("redis", &[]));
+    for services in [&[][..], &[&anvil, &redis]] {
+        let warehouse = Fixture::on(services, json!({ "viewRegistry": true })).await;
+        warehouse.create("t", &["a:int", "b:int"]).await;
+        warehouse.csv("t", "a,b\n1,2").await;
+        let by_b = "SELECT b, count(*) FROM t GROUP BY b";
+        for sql in [BY_A, by_b] {
+            warehouse.rows(sql).await;
+        }
+        assert_eq!(live_records(&warehouse).await.iter().flatten().count(), 2);
+
+        let id = warehouse.cached_views().await.unwrap()[0].id;
+        warehouse.drop_cached_view(id).await.unwrap();
+        assert_eq!(warehouse.drop_cached_view(id).await.unwrap_err().kind, ErrorKind::NotFound);
+        assert_eq!(live_records(&warehouse).await, [None, Some(r#"{"fields":["b"]} of 1"#.into())]);
+        for (sql, kind) in [(BY_A, PlanKind::FromFacts), (by_b, PlanKind::ExactHit)] {
+            assert_eq!(warehouse.sql(sql).await.unwrap().plan[0].kind, kind);
+        }
+    }
+}
+
+#[tokio::test]
 async fn more_records_than_fit_a_transaction_are_all_sent() {
     let warehouse =
         Fixture::on(&[], json!({ "viewRegistry": true, "maxTransactionBytes": 16_000 })).await;

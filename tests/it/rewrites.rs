@@ -1,6 +1,6 @@
 //! Which cached views serve which queries, and what `EXPLAIN` says of those that do not.
 
-use smartviews::PlanKind;
+use smartviews::{Origin, PlanKind};
 
 use crate::support::{Fixture, assert_mentions, lines};
 
@@ -147,8 +147,8 @@ async fn a_view_serves_what_follows_from_it_and_nothing_else() {
     for (cached, served, unserved) in cases {
         for (wanted, source) in served
             .iter()
-            .map(|each| (each, "view"))
-            .chain(unserved.iter().map(|each| (each, "facts")))
+            .map(|each| (each, Origin::View))
+            .chain(unserved.iter().map(|each| (each, Origin::Facts)))
         {
             warehouse.clear_cache().await.unwrap();
             let from_facts = warehouse.sql(&statement(wanted)).await.unwrap();

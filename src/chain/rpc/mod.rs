@@ -32,6 +32,7 @@ pub struct RpcChain {
 struct ReportedLog {
     block_number: U64,
     log_index: U64,
+    transaction_hash: B256,
     data: Bytes,
 }
 
@@ -110,6 +111,7 @@ impl Chain for RpcChain {
                     logs.extend(reported.into_iter().map(|log| Log {
                         block: log.block_number.to(),
                         index: log.log_index.to(),
+                        transaction: log.transaction_hash,
                         data: log.data,
                     }));
                     from = to + 1;
@@ -119,6 +121,10 @@ impl Chain for RpcChain {
             }
         }
         Ok(logs)
+    }
+
+    async fn gas_used(&self, _: u64, transaction: B256) -> Result<Option<u64>> {
+        Ok(self.node.receipt(transaction).await?.map(|receipt| receipt.gas_used.to()))
     }
 
     async fn send(

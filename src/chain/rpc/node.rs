@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use alloy::primitives::{B256, U64, U128};
+use alloy::primitives::{Address, B256, U64, U128};
 use alloy::rpc::client::{ClientBuilder, RpcClient};
 use alloy::rpc::json_rpc::{ErrorPayload, RpcError, RpcRecv, RpcSend};
 use reqwest::Url;
@@ -27,6 +27,15 @@ pub struct Header {
     pub number: U64,
     pub gas_limit: U64,
     pub base_fee_per_gas: Option<U128>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReportedReceipt {
+    pub status: U64,
+    pub block_number: U64,
+    pub gas_used: U64,
+    pub contract_address: Option<Address>,
 }
 
 impl Node {
@@ -72,6 +81,10 @@ impl Node {
     pub async fn header(&self, block: &'static str) -> Result<Header> {
         let header: Option<Header> = self.request("eth_getBlockByNumber", (block, false)).await?;
         header.ok_or_else(|| self.fault(&format!("has no block {block}")))
+    }
+
+    pub async fn receipt(&self, transaction: B256) -> Result<Option<ReportedReceipt>> {
+        self.request("eth_getTransactionReceipt", [transaction]).await
     }
 
     pub fn refused(&self, method: &str, refusal: &ErrorPayload) -> Error {

@@ -11,7 +11,6 @@ use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
-use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
@@ -31,15 +30,6 @@ pub struct Sender {
     chain_id: u64,
     /// Held from reading the next nonce until the node has the transactions that use it.
     nonces: Mutex<()>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ReportedReceipt {
-    status: U64,
-    block_number: U64,
-    gas_used: U64,
-    contract_address: Option<Address>,
 }
 
 impl Sender {
@@ -213,9 +203,7 @@ fn outcome_unknown(error: Error) -> Error {
 async fn receipt(node: &Node, hash: B256) -> Result<Receipt, SendError> {
     let started = Instant::now();
     while started.elapsed() < RECEIPT_TIMEOUT {
-        let reply =
-            node.request::<Option<ReportedReceipt>>("eth_getTransactionReceipt", [hash]).await;
-        match reply.map_err(outcome_unknown)? {
+        match node.receipt(hash).await.map_err(outcome_unknown)? {
             Some(receipt) if receipt.status.is_zero() => {
                 return Err(SendError::Reverted(Bytes::new()));
             }

@@ -81,7 +81,7 @@ impl Adapter {
         table: &Table,
         snapshot: &Snapshot,
         cuboid: &Cuboid,
-        Computed { rows, plan, source }: &Computed,
+        computed @ Computed { rows, plan, .. }: &Computed,
     ) {
         let mut tables = self.tables.lock();
         let history = tables.entry(table.identity()).or_insert_with(|| {
@@ -105,10 +105,10 @@ impl Adapter {
             0,
             Answered { cuboid: cuboid.clone(), rows: rows.num_rows() as u64, avoidable_cost },
         );
-        let is_left_stale =
-            plan.delta_facts > 0 && source.as_ref().is_some_and(|view| view.cuboid != *cuboid);
-        if let Some(view) =
-            source.as_ref().filter(|view| is_left_stale && view.bytes <= MAX_VIEW_BYTES)
+        if let Some((view, _)) = computed.considered.chosen()
+            && plan.delta_facts > 0
+            && view.cuboid != *cuboid
+            && view.bytes <= MAX_VIEW_BYTES
             && !history.stale_sources.contains(&view.cuboid)
         {
             history.stale_sources.push(view.cuboid.clone());

@@ -22,7 +22,7 @@ use crate::cube::{self, Choice, Cuboid, Derivation, Doubts, Grouper, Sample};
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Position, Snapshot};
 use crate::runtime::computing;
-use crate::warehouse::answer::{Plan, PlanKind, PlannedView, Timings, millis};
+use crate::warehouse::answer::{Origin, Plan, PlanKind, PlannedView, Timings, millis};
 use crate::warehouse::tables::Table;
 
 /// Anyone can list entries in another party's name, so only so many are checked for one request.
@@ -38,11 +38,28 @@ type Flight = OnceCell<Computed>;
 pub struct Computed {
     pub rows: RecordBatch,
     pub plan: Plan,
-    pub source: Option<Arc<Entry>>,
+    pub considered: Arc<Considered>,
+}
+
+/// What the planner chose among, and its choice.
+pub struct Considered {
+    pub views: Vec<Usable>,
+    /// Views that were chosen before and then failed, each with what was wrong.
+    pub missed: Vec<(Arc<Entry>, &'static str)>,
+    pub choice: Choice,
+    /// How many facts and retractions the table has.
+    pub changes: u64,
+    pub factor: f64,
 }
 
 /// A cached view, and the state of the table that it is true of.
 pub type Usable = (Arc<Entry>, Position);
+
+impl Considered {
+    pub fn chosen(&self) -> Option<&Usable> {
+        self.choice.view.map(|at| &self.views[at])
+    }
+}
 
 impl Flights {
     fn join(&self, request: (Address, B256, Cuboid)) -> Arc<Flight> {
@@ -85,15 +102,23 @@ impl Cuboids {
         placed.collect()
     }
 
-    pub fn choose(
+    /// Lets the planner choose among the facts and the views that have not `missed`.
+    pub async fn consider(
         &self,
-        wanted: &Cuboid,
+        ledger: &Ledger,
         snapshot: &Snapshot,
-        views: &[Usable],
-        factor: f64,
-    ) -> Choice {
+        wanted: &Cuboid,
+        missed: Vec<(Arc<Entry>, &'static str)>,
+    ) -> Considered {
+        let mut views = self.usable(ledger, snapshot).await;
+        views.retain(|(entry, _)| {
+            missed.iter().all(|(each, _)| each != entry)
+                && (entry.party.is_none() || missed.len() < MAX_FOREIGN_MISSES)
+        });
         let candidates: Vec<_> = views.iter().map(|(entry, _)| entry.candidate()).collect();
-        self.source_policy.choose(wanted, snapshot.position.changes(), &candidates, factor)
+        let (changes, factor) = (snapshot.position.changes(), self.factor());
+        let choice = self.source_policy.choose(wanted, changes, &candidates, factor);
+        Considered { views, missed, choice, changes, factor }
     }
 
     async fn compute_alone(
@@ -105,16 +130,16 @@ impl Cuboids {
         let Reader { ledger, snapshot, cuboid, .. } = *reader;
         // Under a later definition, the cuboid may have columns that its head knows nothing of.
         let is_kept = is_kept && snapshot.position.definitions == snapshot.present.definitions;
-        let (started, factor) = (Instant::now(), self.factor());
-        let (choice, found) = self.source(ledger, snapshot, cuboid, factor).await;
+        let started = Instant::now();
+        let (considered, found) = self.source(ledger, snapshot, cuboid).await;
         let cache_time = started.elapsed();
         timings.add(Timings { cache_ms: millis(cache_time), ..Timings::default() });
 
-        let mut effort = Sample { deltas: choice.deltas, ..Sample::default() };
-        let (rows, kind, source) = match found {
-            None => (self.scan(reader, is_kept, &mut effort).await?, PlanKind::FromFacts, None),
-            Some(((entry, position), rows, derivation)) => {
-                let kind = match (derivation.is_exact(), choice.deltas) {
+        let mut effort = Sample { deltas: considered.choice.deltas, ..Sample::default() };
+        let (rows, kind) = match considered.chosen().zip(found) {
+            None => (self.scan(reader, is_kept, &mut effort).await?, PlanKind::FromFacts),
+            Some(((entry, position), (rows, derivation))) => {
+                let kind = match (derivation.is_exact(), considered.choice.deltas) {
                     (true, 0) => PlanKind::ExactHit,
                     (true, _) => PlanKind::PlusDeltas,
                     (false, 0) => PlanKind::RollUp,
@@ -124,13 +149,13 @@ impl Cuboids {
                 let mut rows = computing(entry.rows, || deriver.apply(&rows))?;
                 if kind != PlanKind::ExactHit {
                     rows =
-                        self.update(reader, rows, deriver.is_finer, &position, &mut effort).await?;
+                        self.update(reader, rows, deriver.is_finer, position, &mut effort).await?;
                 }
                 effort.view_rows = entry.rows;
-                (rows, kind, Some(entry))
+                (rows, kind)
             }
         };
-        let plan = self.describe(source.as_deref(), kind, choice, factor);
+        let plan = self.describe(&considered, kind);
         if kind != PlanKind::ExactHit {
             cuboid.check_finite(&rows)?;
             effort.row_time = started.elapsed() - effort.delta_time;
@@ -142,7 +167,7 @@ impl Cuboids {
                 self.keep(reader, &rows);
             }
         }
-        Ok(Computed { rows, plan, source })
+        Ok(Computed { rows, plan, considered: considered.into() })
     }
 
     /// Also caches the view with the columns that the dimensions decide, as no later merge can add them.
@@ -219,11 +244,12 @@ impl Cuboids {
         self.computed.notify_one();
     }
 
-    fn describe(&self, view: Option<&Entry>, kind: PlanKind, choice: Choice, factor: f64) -> Plan {
+    fn describe(&self, considered: &Considered, kind: PlanKind) -> Plan {
+        let (view, Considered { choice, factor, .. }) = (considered.chosen(), considered);
         Plan {
-            source: if view.is_some() { "view" } else { "facts" },
+            source: if view.is_some() { Origin::View } else { Origin::Facts },
             kind,
-            view: view.map(|view| PlannedView {
+            view: view.map(|(view, _)| PlannedView {
                 dimensions: view.dimensions.clone(),
                 filter: view.filter.clone(),
                 rows: view.rows,
@@ -232,38 +258,47 @@ impl Cuboids {
             }),
             cost: choice.cost,
             engine: (kind != PlanKind::ExactHit).then(|| self.merge.kind()),
-            ..Plan::of_facts("", choice.deltas, factor)
+            ..Plan::of_facts("", choice.deltas, *factor)
         }
     }
 
+    /// The choice that held, with the chosen view's rows and how the wanted ones follow from them.
     async fn source(
         &self,
         ledger: &Ledger,
         snapshot: &Snapshot,
         wanted: &Cuboid,
-        factor: f64,
-    ) -> (Choice, Option<(Usable, RecordBatch, Derivation)>) {
-        let mut missed: Vec<Arc<Entry>> = Vec::new();
+    ) -> (Considered, Option<(RecordBatch, Derivation)>) {
+        let mut missed = Vec::new();
         loop {
             // Listed anew after a miss, since the usual cause is a newer view that took its place.
-            let mut views = self.usable(ledger, snapshot).await;
-            views.retain(|(entry, _)| {
-                !missed.contains(entry)
-                    && (entry.party.is_none() || missed.len() < MAX_FOREIGN_MISSES)
-            });
-            let choice = self.choose(wanted, snapshot, &views, factor);
-            let Some((entry, position)) = choice.view.map(|at| views.swap_remove(at)) else {
-                return (choice, None);
+            let considered = self.consider(ledger, snapshot, wanted, missed).await;
+            let Some((entry, _)) = considered.chosen() else { return (considered, None) };
+            let miss = match self.fetch(ledger, entry, wanted).await {
+                Ok(found) => return (considered, Some(found)),
+                Err(fault) => (entry.clone(), fault),
             };
-            if self.is_vouched_for(ledger, &entry).await
-                && let Some(rows) = self.cache.get(&entry).await
-                && let Ok(derivation) = Derivation::new(wanted, &entry.cuboid)
-                && (entry.cuboid == *wanted || derivation.holds_for(&rows))
-            {
-                return (choice, Some(((entry, position), rows, derivation)));
-            }
-            missed.push(entry);
+            missed = considered.missed;
+            missed.push(miss);
         }
+    }
+
+    async fn fetch(
+        &self,
+        ledger: &Ledger,
+        entry: &Arc<Entry>,
+        wanted: &Cuboid,
+    ) -> Result<(RecordBatch, Derivation), &'static str> {
+        if !self.is_vouched_for(ledger, entry).await {
+            return Err("its party has not recorded it on chain");
+        }
+        let rows = self.cache.get(entry).await.ok_or("its rows are gone, or were altered")?;
+        let derivation = Derivation::new(wanted, &entry.cuboid).ok();
+        let holds =
+            |derivation: &Derivation| entry.cuboid == *wanted || derivation.holds_for(&rows);
+        let derivation =
+            derivation.filter(holds).ok_or("its periods do not line up with the query's")?;
+        Ok((rows, derivation))
     }
 
     /// Another party's entry counts only if that party has recorded its digest on chain.

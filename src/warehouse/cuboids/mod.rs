@@ -15,17 +15,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alloy::primitives::Address;
-use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use self::adapt::Adapter;
 use self::compute::Flights;
+pub use self::compute::{Computed, Considered};
 use self::deltas::Reader;
 use self::frequencies::Frequencies;
 use self::registry::Registry;
-use super::answer::{Plan, Timings};
+use super::answer::Timings;
 use super::tables::Table;
 use crate::cache::{Entry, Store, ViewCache};
 use crate::config::Config;
@@ -33,6 +33,7 @@ use crate::cube::{Cuboid, Demand, EvictionPolicy, FactorEstimate, Resident, Sour
 use crate::error::Result;
 use crate::ledger::{Ledgers, Snapshot};
 use crate::merge::Merge;
+use crate::runtime::computing;
 
 /// How long counts and records gather before they are written.
 const SAVE_DELAY: Duration = Duration::from_millis(100);
@@ -131,7 +132,7 @@ impl Cuboids {
         cuboid: &Cuboid,
         is_passing: bool,
         timings: &mut Timings,
-    ) -> Result<(RecordBatch, Plan)> {
+    ) -> Result<Computed> {
         cuboid.check_width()?;
         if !is_passing {
             self.frequencies.count(table, snapshot, cuboid);
@@ -145,7 +146,7 @@ impl Cuboids {
         {
             adapter.note(table, snapshot, cuboid, &computed);
         }
-        Ok((computed.rows, computed.plan))
+        Ok(computed)
     }
 
     /// `a` in the cost function.
@@ -156,8 +157,33 @@ impl Cuboids {
     /// Stores the views that have been computed so far, and evicts to make room.
     pub async fn settle(&self) {
         let record = |entry: &Entry| self.registry.iter().for_each(|registry| registry.add(entry));
-        self.cache.settle(record, |entries| self.victims(entries)).await;
+        let victims = |entries: &[Arc<Entry>]| {
+            self.weigh(entries, |residents, demand| {
+                self.eviction_policy.victims(residents, self.cache.limits, demand)
+            })
+        };
+        self.cache.settle(record, victims).await;
         self.registry.iter().for_each(|registry| registry.changed.notify_one());
+    }
+
+    /// Every view that has been computed and not evicted, oldest first.
+    pub async fn entries(&self) -> Result<Vec<Arc<Entry>>> {
+        self.settle().await;
+        self.cache.entries().await
+    }
+
+    /// The positions of `entries`, in the order in which they would be evicted.
+    pub fn eviction_order(&self, entries: &[Arc<Entry>]) -> Vec<usize> {
+        self.weigh(entries, |residents, demand| {
+            self.eviction_policy.order(residents, demand).collect()
+        })
+    }
+
+    pub async fn remove(&self, entry: &Arc<Entry>) -> Result<()> {
+        self.adapter.iter().for_each(|adapter| adapter.forget(Some(entry.table)));
+        self.cache.remove(entry).await?;
+        self.registry.iter().for_each(|registry| registry.changed.notify_one());
+        Ok(())
     }
 
     /// Drops one table's views, or all, and returns how many there were.
@@ -180,7 +206,12 @@ impl Cuboids {
         }
     }
 
-    fn victims(&self, entries: &[Arc<Entry>]) -> Vec<usize> {
+    /// Gives `judge` what an eviction policy goes by.
+    fn weigh<T>(
+        &self,
+        entries: &[Arc<Entry>],
+        judge: impl FnOnce(&[Resident<'_>], &Demand<'_>) -> T,
+    ) -> T {
         let latest = self.latest_request.lock().clone();
         let residents: Vec<_> = (entries.iter())
             .map(|entry| Resident {
@@ -191,6 +222,7 @@ impl Cuboids {
             .collect();
         let (frequencies, factor) = (&self.frequencies.all(), self.factor());
         let demand = Demand { latest: latest.as_ref(), frequencies, factor };
-        self.eviction_policy.victims(&residents, self.cache.limits, &demand)
+        let requests: usize = frequencies.values().map(Vec::len).sum();
+        computing((requests * residents.len()) as u64, || judge(&residents, &demand))
     }
 }
