@@ -70,8 +70,9 @@ stack() {
 
 case "${1:-}" in
     test)
-        need cargo cc anvil solcjs redis-server mariadbd psql
+        need cargo cc anvil solcjs redis-server mariadbd psql chromium
         need_python_packages tests/it/postgres/requirements.txt
+        need_python_packages tests/it/dashboard/requirements.txt
         exec cargo test --locked "${@:2}"
         ;;
     stack) stack "${@:2}" ;;

@@ -6,6 +6,7 @@ use axum::http::{HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::pages::is_page;
 use crate::error::{Error, ErrorKind};
 use crate::runtime::is_loopback;
 
@@ -51,8 +52,9 @@ fn objection(request: &Request) -> Option<&'static str> {
     if text("origin").is_some_and(is_elsewhere) {
         return Some("the Origin header shows a request from another site");
     }
+    // Another site cannot read a page that it links to, and opening one writes nothing.
     let follows_link = request.method() == Method::GET
-        && matches!(request.uri().path(), "/" | "/dashboard")
+        && is_page(request.uri().path())
         && text("sec-fetch-dest") == Some("document");
     let is_foreign = text("sec-fetch-site")
         .is_some_and(|site| !matches!(site, "same-origin" | "none"))

@@ -7,6 +7,7 @@ mod cli;
 mod contract;
 mod corrections;
 mod demo;
+mod dashboard;
 mod differential;
 mod durability;
 mod history;

@@ -2,7 +2,7 @@
 
 mod deploy;
 mod facts;
-mod folders;
+pub mod folders;
 mod pages;
 mod values;
 mod view;
@@ -29,7 +29,6 @@ pub fn router() -> Router<Warehouse> {
     gets_that_write
         .route("/dashboard", get(pages::dashboard))
         .route("/form/{*template}", get(pages::form))
-        .route("/form.js", get(pages::form_script))
         .route("/addfact", post(facts::add))
         .route("/getfactbyid/{id}", get(facts::by_id))
         .route("/getfactsfromto/{from}/{to}", get(facts::range))

@@ -1,0 +1,146 @@
+// From a file or a template to a table. Nothing is written before the last button.
+
+import { Columns } from "../files/columns.js";
+import { askAbout, lockPicker, watchPicker } from "../files/picker.js";
+import { describeReport } from "../files/report.js";
+import { load, send, showProgress } from "../files/transfer.js";
+import { call, execute, posting, problemOf } from "../lib/api.js";
+import { byId, fill, h } from "../lib/dom.js";
+import { counted, grouped } from "../lib/format.js";
+import { identifier } from "../lib/sql.js";
+import { acquit, blame, busy, failure, loading, notice, tableLink } from "../lib/widgets.js";
+
+/** @import {Property} from "../files/columns.js" */
+/** @import {Upload} from "../files/picker.js" */
+/** @import {Preview, Report} from "../files/report.js" */
+/** @import {Table, View} from "../lib/api.js" */
+/** @typedef {{name: string, template: {properties: Property[]}, views?: View[]}} Template */
+
+const review = byId("review");
+const name = byId("name", HTMLInputElement);
+const deploy = byId("deploy", HTMLButtonElement);
+const picked = review.dataset.template;
+
+/** @type {Template} */
+let draft;
+/** @type {Columns} */
+let columns;
+/** @type {Upload | undefined} */
+let upload;
+let isDeployed = false;
+let running = new AbortController();
+
+/** Abandons the guess or check that is under way. */
+function restart() {
+  running.abort();
+  running = new AbortController();
+  deploy.disabled = true;
+  return running.signal;
+}
+
+/** The template under its chosen name. Its SQL views go on calling the table by the first. */
+function template() {
+  const isRenamed = name.value.trim() !== draft.name;
+  const views = draft.views?.map((view) => (view.sql && isRenamed ? { table: draft.name, ...view } : view));
+  return { ...draft, name: name.value.trim(), views };
+}
+
+/** @param {{template: Template, notes?: string[], preview?: Preview, unique?: string[]}} found */
+function edit(found) {
+  draft = found.template;
+  name.value = draft.name;
+  columns = new Columns(draft.template.properties, found, check);
+  const notes = found.notes?.map((note) => h("li", {}, note));
+  fill(byId("notes"), !!notes?.length && h("ul", { class: "notice info" }, notes));
+  review.hidden = false;
+  check();
+}
+
+/** @param {Upload} chosen */
+async function guess(chosen) {
+  const signal = restart();
+  review.hidden = byId("offers").hidden = true;
+  fill(byId("guess"), loading("Reading the file…"));
+  try {
+    edit(await send("/api/templates/guess", chosen, signal, { name: chosen.file.name }));
+    fill(byId("guess"));
+  } catch (error) {
+    if (!signal.aborted) fill(byId("guess"), !askAbout(problemOf(error)) && failure(error));
+  }
+}
+
+/** Deploying a table that exists would succeed, and the file would be added to that one. */
+async function checkName() {
+  /** @type {Table[]} */
+  const tables = await call("/api/tables");
+  const isTaken = tables.some((table) => table.name.toLowerCase() === name.value.trim().toLowerCase());
+  if (isTaken) blame(name, "A table has this name already. Choose another, or add the file on that table's page.");
+  else if (!name.value.trim()) blame(name, "The table needs a name.");
+  return !name.ariaInvalid;
+}
+
+async function check() {
+  const signal = restart();
+  const mend = () => notice("bad", "Correct what is marked above.");
+  acquit(review);
+  fill(byId("report"), loading(upload ? "Checking every row…" : "Checking…"));
+  const body = new FormData();
+  body.set("template", JSON.stringify(template()));
+  if (upload) body.set("file", upload.file);
+  try {
+    if (![await checkName(), columns.checkNames()].every(Boolean)) return fill(byId("report"), mend());
+    /** @type {{solidity: string, deployGas: number, report: Report | null}} */
+    const { solidity, deployGas, report } = await call(`/api/templates/check?${upload?.options ?? ""}`, {
+      method: "POST",
+      body,
+      signal,
+    });
+    fill(byId("solidity"), solidity);
+    const gas = h("p", {}, `Deploying the contract takes about ${grouped(deployGas)} gas.`);
+    fill(byId("report"), report && describeReport(report), gas);
+    for (const problem of report?.problems.toReversed() ?? []) columns.blame(problem);
+    fill(deploy, report ? `Create the table and load ${counted(report.rows, "fact")}` : "Create the table");
+    deploy.disabled = report?.ok === false;
+  } catch (error) {
+    if (signal.aborted) return;
+    const problem = problemOf(error);
+    fill(byId("report"), askAbout(problem) || columns.blame(problem) ? mend() : failure(error));
+  }
+}
+
+/** After a failure, the button takes up where it stopped. */
+async function create() {
+  const table = template().name;
+  lock(true);
+  if (!isDeployed) {
+    showProgress("Deploying the contract");
+    await call("/api/tables", posting(template()));
+    isDeployed = true;
+  }
+  if (upload) await load(table, upload);
+  for (const { from, to } of columns.renames) {
+    await execute(`ALTER TABLE ${identifier(table)} RENAME COLUMN ${identifier(from)} TO ${identifier(to)}`);
+  }
+  location.assign(upload ? `/explore?${new URLSearchParams({ table })}` : `/tables/${encodeURIComponent(table)}`);
+}
+
+/** @param {boolean} isLocked */
+function lock(isLocked) {
+  byId("definition", HTMLFieldSetElement).disabled = isLocked;
+  lockPicker(isLocked);
+}
+
+/** @param {unknown} error */
+function stumble(error) {
+  lock(isDeployed);
+  const left = isDeployed && h("p", {}, "The table ", tableLink(template().name), " has been created.");
+  fill(byId("progress"), h("div", { class: "stack" }, failure(error), left));
+}
+
+watchPicker((chosen) => {
+  upload = chosen;
+  return picked ? check() : guess(chosen);
+});
+name.addEventListener("change", check);
+deploy.addEventListener("click", () => busy(deploy, create, stumble));
+if (picked) edit({ template: JSON.parse(picked) });

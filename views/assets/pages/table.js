@@ -1,0 +1,186 @@
+// A table: its facts, ways to add more, its commits and its contract.
+
+import { askAbout, lockPicker, watchPicker } from "../files/picker.js";
+import { describeReport } from "../files/report.js";
+import { load, send } from "../files/transfer.js";
+import { call, posting, problemOf, tableUrl } from "../lib/api.js";
+import { byId, fill, h } from "../lib/dom.js";
+import { counted, grouped, label } from "../lib/format.js";
+import { listing, plainTable } from "../lib/tables.js";
+import { acquit, blame, busy, empty, failure, loading, notice, onSubmit, pager } from "../lib/widgets.js";
+
+/** @import {Upload} from "../files/picker.js" */
+/** @import {Answer} from "../lib/api.js" */
+/** @import {Child} from "../lib/dom.js" */
+/**
+ * @typedef {{index: number, kind: string, writer: string, time: string, block: number, transaction: string | null,
+ *   gasUsed: number | null, facts: number, retracted: number, skipped: string | null}} Commit
+ * @typedef {(trail: number[]) => Promise<Child[]>} Tab `trail` has where each page up to this one started.
+ */
+
+const PAGE_ROWS = 50;
+const { name = "", tab: firstTab = "" } = byId("table").dataset;
+const url = tableUrl(name);
+
+/** @param {number} facts */
+const showCount = (facts) => fill(byId("count"), counted(facts, "fact"));
+
+/**
+ * @param {string} tab
+ * @param {number[]} trail
+ * @param {number | undefined} next
+ */
+const turning = (tab, trail, next) =>
+  pager(
+    trail.length > 0 && (() => show(tab, trail.slice(0, -1))),
+    next !== undefined && (() => show(tab, [...trail, next])),
+  );
+
+/** @type {Record<string, Tab>} */
+const TABS = {
+  async facts(trail) {
+    /** @type {Answer} */
+    const { columns, rows, asOf } = await call(`${url}/facts?from=${trail.at(-1) ?? 0}&limit=${PAGE_ROWS + 1}`);
+    showCount(asOf[0].facts);
+    if (asOf[0].facts === 0) return [empty("No facts yet", "Type one in, or load a file.", ["Add facts", "#add"])];
+    const id = columns.findIndex((column) => column.name === "_id");
+    const next = rows.length > PAGE_ROWS ? Number(rows.pop()?.[id]) : undefined;
+    const from = h("input", { type: "number", min: 0, value: trail.at(-1) ?? 0, "data-key": "from" });
+    from.addEventListener("change", () => from.reportValidity() && show("facts", [...trail, Number(from.value)]));
+    return [
+      rows.length ? plainTable("Facts", { columns, rows }) : notice("info", "No fact has so high an _id."),
+      h(
+        "div",
+        { class: "row spread" },
+        h("label", { class: "check" }, "From _id", from),
+        turning("facts", trail, next),
+      ),
+    ];
+  },
+
+  async commits(trail) {
+    const before = trail.length ? `&before=${trail.at(-1)}` : "";
+    /** @type {{total: number, commits: Commit[]}} */
+    const { total, commits } = await call(`${url}/commits?limit=${PAGE_ROWS}${before}`);
+    const table = listing("Commits", commits, [
+      ["Commit", ({ index }) => grouped(index), "number"],
+      ["Holds", contentOf],
+      ["Time", ({ time }) => label(time, { type: "timestamp" })],
+      ["Block", ({ block }) => grouped(block), "number"],
+      ["Gas", ({ gasUsed }) => (gasUsed === null ? "–" : grouped(gasUsed)), "number"],
+      ["Writer", ({ writer }) => h("code", {}, writer)],
+      ["Transaction", ({ transaction }) => h("code", {}, transaction ?? "–")],
+    ]);
+    const count = h("span", { class: "hint" }, `${counted(total, "commit")}, the newest first`);
+    return [
+      table,
+      h("div", { class: "row spread" }, count, turning("commits", trail, commits.at(-1)?.index || undefined)),
+    ];
+  },
+
+  async contract() {
+    const { address, solidity, abi } = await call(`${url}/contract`);
+    return [
+      h("h2", {}, "Address"),
+      h("p", {}, h("code", {}, address)),
+      h("h2", {}, "Solidity"),
+      h("pre", { tabindex: 0 }, solidity),
+      h("details", {}, h("summary", {}, "ABI"), h("pre", { tabindex: 0 }, JSON.stringify(abi, null, 2))),
+    ];
+  },
+};
+
+/** @param {Commit} commit */
+function contentOf({ kind, facts, retracted, skipped }) {
+  if (skipped) return h("span", { class: "field-error" }, `Skipped: ${skipped}`);
+  if (kind === "definition") return "The table's definition";
+  return retracted ? `${counted(facts, "fact")}, ${counted(retracted, "retraction")}` : counted(facts, "fact");
+}
+
+/**
+ * @param {string} tab
+ * @param {number[]} trail
+ */
+async function show(tab, trail) {
+  const section = byId(`tab-${tab}`);
+  fill(section, await TABS[tab](trail).catch(failure));
+  section.querySelector(".scroll")?.scrollTo({ top: 0 });
+}
+
+function openTab() {
+  const links = [...byId("tabs").querySelectorAll("a")];
+  const hash = links.some((link) => link.hash === location.hash) ? location.hash : `#${firstTab}`;
+  for (const link of links) {
+    link.ariaCurrent = link.hash === hash ? "page" : null;
+    byId(`tab-${link.hash.slice(1)}`).hidden = link.hash !== hash;
+  }
+  if (hash !== "#add") show(hash.slice(1), []);
+}
+
+/** @param {{added: number, facts: number, gasUsed: number}} written */
+function acknowledge({ added, facts, gasUsed }) {
+  showCount(facts);
+  return notice("good", `Added ${counted(added, "fact")} for ${grouped(gasUsed)} gas.`);
+}
+
+function offerForm() {
+  const form = byId("fact", HTMLFormElement);
+  const controls = [...form.querySelectorAll("input, select")].map((each) => /** @type {HTMLInputElement} */ (each));
+  const add = async () => {
+    acquit(form);
+    fill(byId("added"));
+    const given = controls.filter((control) => control.value !== "");
+    if (given.length === 0) return fill(byId("added"), notice("bad", "Fill in at least one field."));
+    const fact = Object.fromEntries(given.map((control) => [control.dataset.column, control.value]));
+    fill(byId("added"), acknowledge(await call(`${url}/facts`, posting(fact))));
+    form.reset();
+    controls[0].focus();
+  };
+  /** @param {unknown} error */
+  const explain = (error) => {
+    const { column, detail } = problemOf(error);
+    const control = controls.find((each) => each.dataset.column === column);
+    if (!control) return fill(byId("added"), failure(error));
+    blame(control, detail);
+    control.focus();
+  };
+  onSubmit(form, () => busy(byId("add-fact"), add, explain));
+}
+
+function offerUpload() {
+  const [start, report] = [byId("load", HTMLButtonElement), byId("report")];
+  let checking = new AbortController();
+  /** @type {Upload} */
+  let upload;
+  watchPicker(async (chosen) => {
+    checking.abort();
+    checking = new AbortController();
+    const { signal } = checking;
+    [upload, start.disabled, location.hash] = [chosen, true, "#add"];
+    fill(byId("progress"));
+    fill(report, loading("Checking every row…"));
+    try {
+      const found = await send(`${url}/check`, upload, signal);
+      fill(report, describeReport(found));
+      start.disabled = !found.ok;
+    } catch (error) {
+      if (!signal.aborted) fill(report, !askAbout(problemOf(error)) && failure(error));
+    }
+  });
+  const loadIt = async () => {
+    fill(byId("progress"), acknowledge(await load(name, upload)));
+    fill(report);
+    start.disabled = true;
+  };
+  start.addEventListener("click", async () => {
+    if (start.ariaBusy) return;
+    lockPicker(true);
+    await busy(start, loadIt, (error) => fill(byId("progress"), failure(error)));
+    lockPicker(false);
+  });
+}
+
+addEventListener("hashchange", openTab);
+openTab();
+offerForm();
+offerUpload();

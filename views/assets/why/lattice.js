@@ -1,0 +1,97 @@
+// Draws a table's cached views as a lattice: the facts on top, then a level for each number of
+// dimensions, with a line from each view to the next coarser ones. The question is at the bottom.
+
+import { h, svg } from "../lib/dom.js";
+import { counted, grouped, grouping } from "../lib/format.js";
+
+/** @import {Choice, Cuboid, Source} from "../lib/api.js" */
+/** @typedef {{from: HTMLElement, to: HTMLElement, kind: "" | "chosen" | "deltas"}} Edge */
+
+export const MAX_NODES = 16;
+
+/**
+ * @param {Source} upper
+ * @param {Source} lower
+ */
+function isFiner(upper, lower) {
+  if (upper.source === "facts" || lower.source === "facts") return lower.source !== "facts";
+  const hasMore = upper.dimensions.length > lower.dimensions.length;
+  return hasMore && lower.dimensions.every((dimension) => upper.dimensions.includes(dimension));
+}
+
+/** @param {Source} source */
+export const nameOf = (source) => (source.source === "facts" ? "The facts" : grouping(source));
+
+/** @param {Source} source */
+function node(source) {
+  const { rows, deltaFacts, cost, chosen } = source;
+  const deltas = deltaFacts ? `${counted(deltaFacts, "fact")} behind` : "current";
+  return h(
+    "div",
+    { class: `node ${chosen ? "chosen" : cost === null ? "unfit" : ""}`, title: source.reason ?? nameOf(source) },
+    h("strong", { class: "clamp" }, nameOf(source)),
+    h("span", {}, source.source === "facts" ? counted(deltaFacts, "fact") : `${counted(rows ?? 0, "row")}, ${deltas}`),
+    h("em", {}, cost === null ? "Cannot serve" : `${chosen ? "Chosen, cost" : "Cost"} ${grouped(Math.round(cost))}`),
+  );
+}
+
+/**
+ * @param {Edge} edge
+ * @param {DOMRect} frame
+ */
+function curve({ from, to, kind }, frame) {
+  const [a, b] = [from.getBoundingClientRect(), to.getBoundingClientRect()];
+  /** @type {(x: number, y: number) => string} */
+  const at = (x, y) => `${x - frame.x} ${y - frame.y}`;
+  const [ax, bx, middle] = [a.x + a.width / 2, b.x + b.width / 2, (a.bottom + b.top) / 2];
+  // The deltas go round the side, past the views that they skip.
+  const [ay, by, side] = [a.y + a.height / 2, b.y + b.height / 2, frame.right - 8];
+  const d =
+    kind === "deltas"
+      ? `M${at(a.right, ay)} C${at(side, ay)} ${at(side, by)} ${at(b.right, by)}`
+      : `M${at(ax, a.bottom)} C${at(ax, middle)} ${at(bx, middle)} ${at(bx, b.top)}`;
+  return svg("path", { d, class: kind });
+}
+
+/**
+ * @param {Choice["sources"]} all In the order of their worth. Past the first few, only the facts are drawn.
+ * @param {Cuboid} wanted
+ */
+export function lattice(all, wanted) {
+  const sources = all.filter((source, at) => at < MAX_NODES || source.source === "facts");
+  const nodes = sources.map(node);
+  const question = h(
+    "div",
+    { class: "node question" },
+    h("strong", { class: "clamp" }, grouping(wanted)),
+    h("em", {}, "The question"),
+  );
+
+  /** @type {Edge[]} */
+  const edges = [];
+  sources.forEach((upper, from) => {
+    sources.forEach((lower, to) => {
+      const isNext = isFiner(upper, lower) && !sources.some((each) => isFiner(upper, each) && isFiner(each, lower));
+      if (isNext) edges.push({ from: nodes[from], to: nodes[to], kind: "" });
+    });
+    if (!upper.chosen) return;
+    edges.push({ from: nodes[from], to: question, kind: "chosen" });
+    const facts = sources.findIndex((each) => each.source === "facts");
+    if (upper.source === "view" && upper.deltaFacts) edges.push({ from: nodes[facts], to: question, kind: "deltas" });
+  });
+
+  const ranks = sources.map((source) => (source.source === "facts" ? Number.MAX_VALUE : source.dimensions.length));
+  const levels = [...new Set(ranks)].sort((a, b) => b - a).map((rank) => nodes.filter((_, at) => ranks[at] === rank));
+  const lines = svg("svg", {});
+  const drawing = h(
+    "div",
+    { class: "lattice", role: "img", "aria-label": "The lattice of views. The table below has the same figures." },
+    lines,
+    [...levels, [question]].map((level) => h("div", {}, level)),
+  );
+  new ResizeObserver(() => {
+    const frame = drawing.getBoundingClientRect();
+    lines.replaceChildren(...edges.map((edge) => curve(edge, frame)));
+  }).observe(drawing);
+  return drawing;
+}
