@@ -33,7 +33,7 @@ const OWN_SQL_ROWS = 1000;
  */
 function limitsOf(chart, dimensions) {
   const bars = dimensions.length > 0 && isOrdered(dimensions[0]) ? 60 : 20;
-  const rows = { bar: bars, line: 1000, heat: 60 }[chart] ?? 100;
+  const rows = { bar: bars, line: 2000, heat: 60 }[chart] ?? 100;
   return { rows, columns: chart === "bar" || chart === "line" ? 12 : 40 };
 }
 

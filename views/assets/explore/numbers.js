@@ -50,23 +50,18 @@ export function numbers(grid, handles) {
     }) ?? [];
 
   const measureHeadings = () => measures.map((field, at) => heading(field, firstMeasure + at));
-  const head = [h("tr", {}, down.map(heading), measureHeadings())];
+  let head = [h("tr", {}, down.map(heading), measureHeadings())];
   if (across) {
     const span = { scope: "colgroup", colspan: measures.length, class: "number" };
     const keys = columns.map(({ keys }, at) => h("th", span, key(keys[0], across, down.length, at)));
-    const top = [...keys, totals && h("th", span, "Total")];
+    const total =
+      measures.length === 1 ? heading({ ...measures[0], name: "Total" }, firstMeasure) : h("th", span, "Total");
+    const top = [...keys, totals && total];
     const names = () => measures.map(({ name }) => h("th", { scope: "col", class: "number" }, name));
     const caption = h("th", { colspan: down.length }, across.name);
-    head.splice(
-      0,
-      1,
-      ...(measures.length === 1
-        ? [h("tr", {}, down.map(heading), top)]
-        : [
-            h("tr", {}, caption, top),
-            h("tr", {}, down.map(heading), columns.flatMap(names), totals && measureHeadings()),
-          ]),
-    );
+    const lower = [...columns.flatMap(names), ...(totals ? measureHeadings() : [])];
+    head = [h("tr", {}, down.map(heading), measures.length === 1 ? top : lower)];
+    if (measures.length > 1) head.unshift(h("tr", {}, caption, top));
   }
   const body = rows.map((row, r) =>
     h(

@@ -89,7 +89,7 @@ function design(grid, measure, width) {
     animation: !matchMedia("(prefers-reduced-motion)").matches,
     animationDuration: 300,
     textStyle: { fontFamily: getComputedStyle(place).fontFamily },
-    grid: { left: 4, right: 16, top: across && chart !== "heat" ? 40 : 12, bottom: chart === "heat" ? 52 : 4 },
+    grid: { left: 4, right: 16, top: across && chart !== "heat" ? 40 : 12, bottom: chart === "heat" ? 68 : 4 },
     tooltip: {
       trigger: chart === "line" ? "axis" : "item",
       confine: true,
@@ -108,11 +108,13 @@ function design(grid, measure, width) {
       max: Math.max(...heats),
       text: [Math.max(...heats), Math.min(...heats)].map(compact),
       formatter: compact,
+      itemWidth: 10,
+      itemHeight: 180,
       orient: "horizontal",
       left: "center",
       bottom: 0,
       textStyle: text,
-      inRange: { color: [colour("cold"), colour("hot")] },
+      inRange: { color: ["cold", "mild", "hot"].map(colour) },
     };
     const itemStyle = { borderColor: colour("card"), borderWidth: 2, borderRadius: 4 };
     // Periods run from left to right. Other rows are rows, as in the pivot table.
@@ -132,9 +134,12 @@ function design(grid, measure, width) {
     type: "scroll",
     top: 0,
     icon: "circle",
+    itemWidth: 10,
+    itemGap: 16,
     textStyle: text,
     pageTextStyle: text,
     pageIconColor: text.color,
+    pageIconInactiveColor: colour("line"),
   };
   /** @type {(column: number) => (number | null)[]} */
   const heights = (column) => cells.map((row) => plotted(row[column][measure]));

@@ -21,6 +21,14 @@ const AMOUNTS = [/revenue|sales|amount|total|value/i, /price|cost|fare|spen[dt]|
  * @returns {Promise<Dimension[]>}
  */
 export async function suggestDimensions(table) {
+  // No view can serve the sample, so it is taken again only once the table has about doubled.
+  const key = JSON.stringify([table.address, table.columns, table.facts.toString(2).length]);
+  if (!sessionStorage[key]) sessionStorage[key] = JSON.stringify(await rankColumns(table));
+  return JSON.parse(sessionStorage[key]);
+}
+
+/** @param {Table} table */
+async function rankColumns(table) {
   const columns = table.columns.slice(0, SAMPLED_COLUMNS);
   const probes = columns.flatMap(({ name, type }) => {
     const column = identifier(name);

@@ -4,7 +4,7 @@
  * @typedef {string | number | boolean | null} Value Exact numbers past 2^53 and decimals are strings.
  * @typedef {{name: string, type: string}} Column
  * @typedef {{name: string, fields?: string[], operation?: string, aggregationField?: string, sql?: string, table?: string}} View
- * @typedef {{name: string, facts: number, columns: (Column & {primaryKey: boolean})[], hierarchies: string[][], views: View[]}} Table
+ * @typedef {{name: string, address: string, facts: number, columns: (Column & {primaryKey: boolean})[], hierarchies: string[][], views: View[]}} Table
  * @typedef {{dimensions: string[], filter?: string[], measures: string[]}} Cuboid
  * @typedef {Cuboid & {source: "facts" | "view", rows: number | null, deltaFacts: number, cost: number | null, chosen: boolean, reason: string | null}} Source
  * @typedef {{table: string, wanted: Cuboid, sources: Source[]}} Choice The chosen source is first.

@@ -56,6 +56,9 @@ export function label(value, { type, grain }) {
  * @param {{dimensions: string[], filter?: string[]}} view
  */
 export function grouping({ dimensions, filter = [] }) {
-  const by = dimensions.length ? `by ${dimensions.join(", ")}` : "grand total";
+  const names = dimensions.map((name) =>
+    name.replace(/^date_trunc\('(\w+)', (?:CAST\((.*) AS TIMESTAMP\)|(.*))\)$/, "$2$3 ($1)"),
+  );
+  const by = names.length ? `by ${names.join(", ")}` : "grand total";
   return filter.length ? `${by}, where ${filter.join(" and ")}` : by;
 }

@@ -2,6 +2,8 @@
 // hidden tabs with live queries would take them all.
 
 import { problemOf, request, UNREACHABLE } from "./api.js";
+import { byId, fill } from "./dom.js";
+import { complain } from "./widgets.js";
 
 /** @import {Answer, Problem} from "./api.js" */
 
@@ -15,7 +17,7 @@ export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
  * @param {(signal: AbortSignal) => Promise<unknown>} work
  * @param {AbortSignal} [stop]
  */
-export function whileVisible(work, stop = new AbortController().signal) {
+function whileVisible(work, stop = new AbortController().signal) {
   let shown = new AbortController();
   const follow = async () => {
     shown.abort();
@@ -26,6 +28,20 @@ export function whileVisible(work, stop = new AbortController().signal) {
   };
   document.addEventListener("visibilitychange", follow, { signal: stop });
   follow();
+}
+
+/**
+ * Refreshes a page every few seconds, and says in its #trouble when that fails.
+ * @param {() => Promise<unknown>} refresh
+ */
+export function keepFresh(refresh) {
+  const place = byId("trouble");
+  whileVisible(() =>
+    refresh().then(
+      () => fill(place),
+      (error) => complain(place, problemOf(error).detail),
+    ),
+  );
 }
 
 /**

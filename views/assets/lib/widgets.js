@@ -1,7 +1,7 @@
 // The pieces that pages are made of.
 
 import { problemOf } from "./api.js";
-import { h, icon } from "./dom.js";
+import { fill, h, icon } from "./dom.js";
 
 /** @import {Attributes, Child} from "./dom.js" */
 
@@ -14,6 +14,15 @@ export const notice = (tone, ...children) =>
 
 /** @param {unknown} error */
 export const failure = (error) => notice("bad", problemOf(error).detail);
+
+/**
+ * Shows a failure that may come again and again, without having a screen reader repeat it.
+ * @param {HTMLElement} place
+ * @param {string} detail
+ */
+export function complain(place, detail) {
+  if (place.textContent !== detail) fill(place, notice("bad", detail));
+}
 
 /** @param {string} text */
 export const loading = (text) => h("p", { class: "loading" }, text);

@@ -4,7 +4,7 @@ import { call } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { counted, grouped, grouping, percent, size } from "../lib/format.js";
 import { listing } from "../lib/tables.js";
-import { whileVisible } from "../lib/watch.js";
+import { keepFresh } from "../lib/watch.js";
 import { busy, button, demoBadge, empty, failure, notice, tableLink, tiles } from "../lib/widgets.js";
 
 /** @import {Cuboid} from "../lib/api.js" */
@@ -78,4 +78,4 @@ async function refresh() {
 }
 
 dropAll.addEventListener("click", () => drop(dropAll, "/api/cache"));
-whileVisible(async () => fill(byId("trouble"), await refresh().then(() => null, failure)));
+keepFresh(refresh);

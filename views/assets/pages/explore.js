@@ -14,7 +14,7 @@ import { counted } from "../lib/format.js";
 import { remember } from "../lib/last-answer.js";
 import { isQuery } from "../lib/sql.js";
 import { watchQuery } from "../lib/watch.js";
-import { acquit, blame, busy, demoBadge, empty, notice, onSubmit, tableLink } from "../lib/widgets.js";
+import { acquit, blame, busy, complain, demoBadge, empty, notice, onSubmit, tableLink } from "../lib/widgets.js";
 
 /** @import {Handles} from "../explore/numbers.js" */
 /** @import {Dimension, State} from "../explore/state.js" */
@@ -25,8 +25,6 @@ const message = byId("message");
 
 /** @type {Table[] | undefined} */
 let tables;
-/** @type {WeakMap<Table, Dimension[]>} */
-const suggested = new WeakMap();
 /** @type {State} */
 let state;
 let current = new AbortController();
@@ -49,10 +47,9 @@ const open = (table) => go(`/explore?${new URLSearchParams({ table })}`);
 
 function title() {
   if (state.view || state.sql !== undefined) return state.view ?? "Your query";
-  const [dimensions, measures] = Object.values(termsOf(state)).map((terms) =>
-    new Intl.ListFormat("en-GB").format(terms.map(({ name }) => name)),
-  );
-  return dimensions ? `${measures} by ${dimensions}` : measures;
+  const [{ dimensions, measures }, list] = [termsOf(state), new Intl.ListFormat("en-GB")];
+  const what = list.format(measures.map(({ name }, at) => (at ? name[0].toLowerCase() + name.slice(1) : name)));
+  return dimensions.length ? `${what} by ${list.format(dimensions.map(({ name }) => name))}` : what;
 }
 
 /** @param {"Live" | "Loading" | "Stopped" | ""} status */
@@ -87,10 +84,10 @@ async function follow() {
         "/new",
       ]);
     }
-    const table = known.find((each) => each.name.toLowerCase() === (name?.toLowerCase() ?? each.name.toLowerCase()));
+    const named = known.find((each) => each.name.toLowerCase() === name?.toLowerCase());
+    const table = name === null || query.has("sql") ? (named ?? known[0]) : named;
     if (!table) throw new Error(`No table is named ${name}.`);
-    const suggestions = suggested.get(table) ?? (await suggestDimensions(table));
-    suggested.set(table, suggestions);
+    const suggestions = await suggestDimensions(table);
     if (signal.aborted) return;
     state = fromAddress(query, table);
     if (state.sql === undefined && state.measures.length === 0) {
@@ -136,10 +133,12 @@ function ask(suggestions, signal) {
     );
   }
 
-  const { sql, layOut } = plan(state);
+  // The last answer stays in view while the next one loads, and a drill there is into that one.
+  const asked = state;
+  const { sql, layOut } = plan(asked);
   /** @type {Handles} */
   const handles = {
-    drill: (picks) => change(drillDown(state, picks, suggestions)),
+    drill: (picks) => change(drillDown(asked, picks, suggestions)),
     sort: sortOf(state),
     onSort: (sort) => change({ sort }),
   };
@@ -158,7 +157,7 @@ function ask(suggestions, signal) {
     showStatus("Stopped");
     clearResult();
     if (status === 400 && !isBuilt) blame(editor, detail);
-    else fill(message, notice("bad", detail));
+    else complain(message, detail);
   };
   showStatus("Loading");
   watchQuery(sql, signal, onAnswer, onProblem);

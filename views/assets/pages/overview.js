@@ -3,8 +3,8 @@
 import { call, request } from "../lib/api.js";
 import { byId, fill } from "../lib/dom.js";
 import { compact, counted, duration, grouped, percent, size } from "../lib/format.js";
-import { whileVisible } from "../lib/watch.js";
-import { failure, tiles } from "../lib/widgets.js";
+import { keepFresh } from "../lib/watch.js";
+import { tiles } from "../lib/widgets.js";
 
 async function showActivity() {
   const { answers, fromViews, hitRate, answersPerSecond, meanMs, inFlight, liveQueries, cache } =
@@ -28,11 +28,4 @@ async function refreshSections() {
   }
 }
 
-whileVisible(async () => {
-  try {
-    await Promise.all([showActivity(), refreshSections()]);
-    fill(byId("trouble"));
-  } catch (error) {
-    fill(byId("trouble"), failure(error));
-  }
-});
+keepFresh(() => Promise.all([showActivity(), refreshSections()]));

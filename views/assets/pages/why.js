@@ -6,7 +6,7 @@ import { counted, duration, grouped, grouping } from "../lib/format.js";
 import { recall } from "../lib/last-answer.js";
 import { firstRows, isQuery } from "../lib/sql.js";
 import { listing } from "../lib/tables.js";
-import { acquit, blame, busy, demoBadge, empty, loading, notice, onSubmit, tableLink } from "../lib/widgets.js";
+import { acquit, blame, busy, demoBadge, empty, loading, notice, onSubmit, select, tableLink } from "../lib/widgets.js";
 import { lattice, MAX_NODES, nameOf } from "../why/lattice.js";
 
 /** @import {Answer, Choice, Source} from "../lib/api.js" */
@@ -82,7 +82,7 @@ function describe({ table, wanted, sources }, factor) {
       "prose",
     ],
   ]);
-  const cut = sources.length > MAX_NODES + 1 ? ` The drawing has the ${MAX_NODES} cheapest.` : "";
+  const cut = sources.length > MAX_NODES + 1 ? ` The drawing has the first ${MAX_NODES}.` : "";
   const key = `Cost = ${grouped(Math.round(10 * factor) / 10)} × deltas + rows. Deltas are the facts that came after a view.${cut}`;
   return h(
     "section",
@@ -97,8 +97,20 @@ function describe({ table, wanted, sources }, factor) {
 
 /** @param {Answer} answer */
 function show(answer) {
-  const choices = (answer.why ?? []).map((choice) => describe(choice, answer.plan[0]?.deltaCostFactor ?? 0));
-  fill(byId("why"), timeSpent(answer), choices.length ? choices : notice("info", "The query reads no table."));
+  const parts = (answer.why ?? []).toSorted((a, b) => b.wanted.dimensions.length - a.wanted.dimensions.length);
+  const place = h("div", {}, notice("info", "The query reads no table."));
+  /** @param {string} at */
+  const showPart = (at) => fill(place, describe(parts[Number(at)], answer.plan[0].deltaCostFactor));
+  /** @type {[string, string][]} */
+  const names = parts.map(({ table, wanted }, at) => [String(at), `${table} ${grouping(wanted)}`]);
+  const picker = h(
+    "label",
+    { class: "check" },
+    `The answer has ${parts.length} parts:`,
+    select("Part", names, "0", showPart),
+  );
+  fill(byId("why"), timeSpent(answer), parts.length > 1 && picker, place);
+  if (parts.length > 0) showPart("0");
 }
 
 /** @param {string} sql */

@@ -1,5 +1,5 @@
-// Draws a table's cached views as a lattice: the facts on top, then a level for each number of
-// dimensions, with a line from each view to the next coarser ones. The question is at the bottom.
+// Draws a table's cached views as a lattice: the facts on top, and a line from each view down to those
+// with only some of its dimensions. The question hangs from the source that was chosen.
 
 import { h, svg } from "../lib/dom.js";
 import { counted, grouped, grouping } from "../lib/format.js";
@@ -7,7 +7,7 @@ import { counted, grouped, grouping } from "../lib/format.js";
 /** @import {Choice, Cuboid, Source} from "../lib/api.js" */
 /** @typedef {{from: HTMLElement, to: HTMLElement, kind: "" | "chosen" | "deltas"}} Edge */
 
-export const MAX_NODES = 16;
+export const MAX_NODES = 10;
 
 /**
  * @param {Source} upper
@@ -54,7 +54,29 @@ function curve({ from, to, kind }, frame) {
 }
 
 /**
- * @param {Choice["sources"]} all In the order of their worth. Past the first few, only the facts are drawn.
+ * Puts each node one level below the last of its parents, and near them, so that few lines cross.
+ * @param {HTMLElement[]} nodes
+ * @param {Edge[]} edges
+ */
+function layers(nodes, edges) {
+  /** @type {Map<HTMLElement, number>} Each node's place across its level, with 0 in the middle. */
+  const places = new Map();
+  /** @param {HTMLElement} node */
+  const parents = (node) => edges.filter(({ to }) => to === node).map(({ from }) => places.get(from) ?? Number.NaN);
+  /** @param {HTMLElement} node */
+  const pull = (node) => parents(node).reduce((sum, place, _, all) => sum + place / all.length, 0);
+  const levels = [];
+  while (places.size < nodes.length) {
+    const level = nodes.filter((node) => !places.has(node) && !Number.isNaN(pull(node)));
+    level.sort((a, b) => pull(a) - pull(b));
+    for (const [at, node] of level.entries()) places.set(node, at - (level.length - 1) / 2);
+    levels.push(level);
+  }
+  return levels;
+}
+
+/**
+ * @param {Choice["sources"]} all The chosen one, then the cheapest. Past the first few, only the facts are drawn.
  * @param {Cuboid} wanted
  */
 export function lattice(all, wanted) {
@@ -68,26 +90,24 @@ export function lattice(all, wanted) {
   );
 
   /** @type {Edge[]} */
-  const edges = [];
-  sources.forEach((upper, from) => {
-    sources.forEach((lower, to) => {
+  const edges = sources.flatMap((upper, from) =>
+    sources.flatMap((lower, to) => {
       const isNext = isFiner(upper, lower) && !sources.some((each) => isFiner(upper, each) && isFiner(each, lower));
-      if (isNext) edges.push({ from: nodes[from], to: nodes[to], kind: "" });
-    });
-    if (!upper.chosen) return;
-    edges.push({ from: nodes[from], to: question, kind: "chosen" });
-    const facts = sources.findIndex((each) => each.source === "facts");
-    if (upper.source === "view" && upper.deltaFacts) edges.push({ from: nodes[facts], to: question, kind: "deltas" });
-  });
+      return isNext ? [{ from: nodes[from], to: nodes[to], kind: "" }] : [];
+    }),
+  );
+  edges.push({ from: nodes[0], to: question, kind: "chosen" });
+  const levels = layers([...nodes, question], edges);
+  if (sources[0].source === "view" && sources[0].deltaFacts) {
+    edges.push({ from: levels[0][0], to: question, kind: "deltas" });
+  }
 
-  const ranks = sources.map((source) => (source.source === "facts" ? Number.MAX_VALUE : source.dimensions.length));
-  const levels = [...new Set(ranks)].sort((a, b) => b - a).map((rank) => nodes.filter((_, at) => ranks[at] === rank));
   const lines = svg("svg", {});
   const drawing = h(
     "div",
     { class: "lattice", role: "img", "aria-label": "The lattice of views. The table below has the same figures." },
     lines,
-    [...levels, [question]].map((level) => h("div", {}, level)),
+    levels.map((level) => h("div", {}, level)),
   );
   new ResizeObserver(() => {
     const frame = drawing.getBoundingClientRect();
