@@ -57,7 +57,7 @@ struct Cache;
 #[derive(Template)]
 #[template(path = "failure.html")]
 struct Failure {
-    message: String,
+    error: Error,
 }
 
 pub fn router() -> Router<Warehouse> {
@@ -98,11 +98,8 @@ pub fn render(page: &impl Template) -> Result<Response> {
     Ok(([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page)).into_response())
 }
 
-/// An error as a page, with the status that the API would give it.
 fn failure(error: Error) -> Result<Response> {
-    let page = render(&Failure { message: error.to_string() })?;
-    let status = error.into_response().status();
-    Ok((status, page).into_response())
+    render(&Failure { error })
 }
 
 /// With commas between the thousands.

@@ -1,5 +1,6 @@
 // What the server found when it read a file without writing it.
 
+import { causeOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted, grouped } from "../lib/format.js";
 import { listing, plainTable } from "../lib/tables.js";
@@ -40,7 +41,7 @@ export function describeReport({ ok, rows, badRows, problems, gas, transactions,
       ["Row", ({ row }) => (row ? grouped(row) : ""), "number"],
       ["Line", ({ line }) => (line ? grouped(line) : ""), "number"],
       ["Column", ({ column }) => column],
-      ["Problem", ({ detail }) => detail, "prose"],
+      ["Problem", causeOf, "prose"],
     ]),
   ];
 }

@@ -41,6 +41,15 @@ export function problemOf(error) {
 }
 
 /**
+ * What is wrong, without the row and column that it starts with, for where those can be seen.
+ * @param {Problem} problem
+ */
+export function causeOf({ detail, column }) {
+  const cause = detail.replace(/^row \d+( \(line \d+\))?: /, "").replace(`column \`${column}\`: `, "");
+  return cause.charAt(0).toUpperCase() + cause.slice(1);
+}
+
+/**
  * @param {string} url
  * @param {RequestInit} [options]
  */

@@ -3,7 +3,7 @@
 import { askAbout, lockPicker, watchPicker } from "../files/picker.js";
 import { describeReport } from "../files/report.js";
 import { load, send } from "../files/transfer.js";
-import { call, posting, problemOf, tableUrl } from "../lib/api.js";
+import { call, causeOf, posting, problemOf, tableUrl } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { counted, grouped, label } from "../lib/format.js";
 import { listing, plainTable } from "../lib/tables.js";
@@ -68,8 +68,8 @@ const TABS = {
       ["Time", ({ time }) => label(time, { type: "timestamp" })],
       ["Block", ({ block }) => grouped(block), "number"],
       ["Gas", ({ gasUsed }) => (gasUsed === null ? "–" : grouped(gasUsed)), "number"],
-      ["Writer", ({ writer }) => h("code", {}, writer)],
-      ["Transaction", ({ transaction }) => h("code", {}, transaction ?? "–")],
+      ["Writer", ({ writer }) => hash(writer)],
+      ["Transaction", ({ transaction }) => hash(transaction ?? "–")],
     ]);
     const count = h("span", { class: "hint" }, `${counted(total, "commit")}, the newest first`);
     return [
@@ -90,6 +90,9 @@ const TABS = {
   },
 };
 
+/** @param {string} text One click selects all of it. */
+const hash = (text) => h("code", { class: "hash", title: text }, text);
+
 /** @param {Commit} commit */
 function contentOf({ kind, facts, retracted, skipped }) {
   if (skipped) return h("span", { class: "field-error" }, `Skipped: ${skipped}`);
@@ -109,12 +112,12 @@ async function show(tab, trail) {
 
 function openTab() {
   const links = [...byId("tabs").querySelectorAll("a")];
-  const hash = links.some((link) => link.hash === location.hash) ? location.hash : `#${firstTab}`;
+  const open = links.some((link) => link.hash === location.hash) ? location.hash : `#${firstTab}`;
   for (const link of links) {
-    link.ariaCurrent = link.hash === hash ? "page" : null;
-    byId(`tab-${link.hash.slice(1)}`).hidden = link.hash !== hash;
+    link.ariaCurrent = link.hash === open ? "page" : null;
+    byId(`tab-${link.hash.slice(1)}`).hidden = link.hash !== open;
   }
-  if (hash !== "#add") show(hash.slice(1), []);
+  if (open !== "#add") show(open.slice(1), []);
 }
 
 /** @param {{added: number, facts: number, gasUsed: number}} written */
@@ -138,10 +141,10 @@ function offerForm() {
   };
   /** @param {unknown} error */
   const explain = (error) => {
-    const { column, detail } = problemOf(error);
-    const control = controls.find((each) => each.dataset.column === column);
+    const problem = problemOf(error);
+    const control = controls.find((each) => each.dataset.column === problem.column);
     if (!control) return fill(byId("added"), failure(error));
-    blame(control, detail);
+    blame(control, causeOf(problem));
     control.focus();
   };
   onSubmit(form, () => busy(byId("add-fact"), add, explain));
