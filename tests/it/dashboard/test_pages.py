@@ -48,11 +48,13 @@ def test_a_newcomer_gets_from_a_file_to_a_chart(page: Page) -> None:
 
     page.goto("/")
     page.get_by_role("link", name="Make your first table").click()
-    lines = [f"{n},{port},{value}" for n, port, value in rows]
-    choose_file(page, "shipments.csv", "\n".join(["id,port,val", *lines]))
+    lines = [f"{n},{port},{value},private" for n, port, value in rows]
+    choose_file(page, "shipments.csv", "\n".join(["id,port,val,remark", *lines]))
     expect(page.get_by_label("Table name")).to_have_value("shipments")
     expect(page.get_by_label("Type of val")).to_have_value("decimal")
     page.get_by_label("Name of val").fill("value")
+    page.get_by_label("Keep: remark").uncheck()
+    page.get_by_label("Key: port").check()
     page.get_by_label("Key: id").check()
     expect(page.locator("#report")).to_contain_text(re.compile(r"301 rows checked.*[\d,]{5,} gas"))
     expect(page.locator("#solidity")).to_contain_text("contract shipmentsTable")
@@ -63,7 +65,9 @@ def test_a_newcomer_gets_from_a_file_to_a_chart(page: Page) -> None:
     expect(page.get_by_role("heading", level=1)).to_have_text("Sum of value by port")
     expect_chart(page, {port: float(total) for port, total in totals.items()})
     expect_rows(page, [[port, f"{total:,.2f}"] for port, total in totals.most_common()])
-    assert page.request.get("/api/tables/shipments").json()["columns"][0]["primaryKey"]
+    columns = page.request.get("/api/tables/shipments").json()["columns"]
+    keys = {column["name"]: column["primaryKey"] for column in columns}
+    assert keys == {"id": True, "port": True, "value": False}
 
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("#tables")).to_contain_text("301 facts")
@@ -81,7 +85,8 @@ def test_an_ambiguous_file_is_settled_by_a_question(page: Page) -> None:
     assert sql(page, "SELECT day FROM trips ORDER BY n") == [["2024-02-01"], ["2024-04-03"]]
 
     page.goto("/tables/trips#add")
-    choose_file(page, "more.csv", "day,n\n05/06/2024,3\n")
+    choose_file(page, "more.csv", "day,count\n05/06/2024,3\n")
+    press(page, "It is n")
     press(page, "Month first: 01/31/2024")
     press(page, "Load the file")
     expect(page.locator("#progress")).to_contain_text("Added 1 fact")

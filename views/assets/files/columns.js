@@ -23,73 +23,88 @@ const TYPES = [
   ["int256", "int256"],
 ];
 
+/**
+ * One column's controls.
+ * @param {Property} start
+ */
+function editor(start) {
+  const { key } = start;
+  const name = h("input", { value: key, "aria-label": `Name of ${key}`, spellcheck: "false" });
+  const [digits, places] = (start.type.match(/\d+(?=[,)])/g) ?? ["18", "2"]).map((value, at) => {
+    const words = `${["Digits", "Decimal places"][at]} of ${key}`;
+    return h("input", { type: "number", value, min: 1 - at, max: 38, "aria-label": words, title: words });
+  });
+  const shape = h("span", { class: "shape", hidden: !start.type.startsWith("decimal") }, digits, places);
+  const type = select(`Type of ${key}`, TYPES, start.type.split("(")[0], (chosen) =>
+    shape.toggleAttribute("hidden", chosen !== "decimal"),
+  );
+  const rules = Object.entries({ Keep: true, Key: start.primaryKey, Required: start.notNull });
+  const boxes = rules.map(([rule, checked]) =>
+    h("input", { type: "checkbox", checked, "aria-label": `${rule}: ${key}` }),
+  );
+  const [keep, primaryKey, notNull] = boxes;
+  keep.addEventListener("change", () => {
+    for (const control of [name, type, digits, places, primaryKey, notNull]) control.disabled = !keep.checked;
+  });
+  const labels = boxes.map((box, at) => h("label", { class: "check" }, box, rules[at][0]));
+  /** @returns {Property | undefined} Nothing if it is left out. */
+  const read = () =>
+    keep.checked
+      ? {
+          key: name.value.trim(),
+          type: shape.hidden ? type.value : `decimal(${digits.value},${places.value})`,
+          primaryKey: primaryKey.checked,
+          notNull: notNull.checked,
+          maxLength: type.value === "text" ? start.maxLength : undefined,
+        }
+      : undefined;
+  return {
+    key,
+    name,
+    type,
+    read,
+    parts: [name, h("span", { class: "joined" }, type, shape), h("span", { class: "row" }, labels)],
+  };
+}
+
 export class Columns {
-  /** @type {{property: Property, name: HTMLInputElement, type: HTMLSelectElement}[]} */
-  #rows = [];
+  #editors;
 
   /**
-   * @param {Property[]} properties They are changed in place.
+   * @param {Property[]} properties
    * @param {{preview?: Preview, unique?: string[]}} found What a file showed of them.
-   * @param {() => unknown} onChange
    */
-  constructor(properties, { preview, unique }, onChange) {
+  constructor(properties, { preview, unique }) {
+    this.#editors = properties.map(editor);
     const headings = ["Column", "Type", "Rules", preview ? "In the file" : ""].map((text) => h("span", {}, text));
-    const rows = properties.map((property, at) => {
+    const rows = this.#editors.map(({ key, parts }, at) => {
       const values = new Set(preview?.rows.map((row) => row[at]).filter((value) => value !== null));
-      const badge = unique?.includes(property.key) && h("span", { class: "badge" }, "All different");
+      const badge = unique?.includes(key) && h("span", { class: "badge" }, "Unique");
       const examples = h("span", { class: "hint examples" }, badge, " ", [...values].slice(0, 3).join(" · "));
-      return h("div", { class: "field", onchange: onChange }, this.#controls(property), examples);
+      return h("div", { class: "field" }, parts, examples);
     });
     fill(byId("columns"), h("div", { class: "hint", "aria-hidden": "true" }, headings), rows);
   }
 
-  /** @param {Property} property */
-  #controls(property) {
-    const [digits, places] = (property.type.match(/\d+(?=[,)])/g) ?? ["18", "2"]).map((value, at) => {
-      const name = `${["Digits", "Decimal places"][at]} of ${property.key}`;
-      return h("input", { type: "number", value, min: 1 - at, max: 38, "aria-label": name, title: name });
-    });
-    const retype = () => {
-      shape.hidden = type.value !== "decimal";
-      property.type = shape.hidden ? type.value : `decimal(${digits.value},${places.value})`;
-      if (type.value !== "text") property.maxLength = undefined;
-    };
-    const type = select(`Type of ${property.key}`, TYPES, property.type.split("(")[0], retype);
-    const shape = h("span", { class: "shape", hidden: type.value !== "decimal", onchange: retype }, digits, places);
-    /** @type {(rule: "primaryKey" | "notNull", text: string) => HTMLElement} */
-    const rule = (rule, text) => {
-      const box = h("input", { type: "checkbox", checked: property[rule], "aria-label": `${text}: ${property.key}` });
-      box.addEventListener("change", () => {
-        property[rule] = box.checked;
-      });
-      return h("label", { class: "check" }, box, text);
-    };
-    const name = h("input", { value: property.key, "aria-label": `Name of ${property.key}`, spellcheck: "false" });
-    this.#rows.push({ property, name, type });
-    return [
-      name,
-      h("span", { class: "joined" }, type, shape),
-      h("span", { class: "row" }, rule("primaryKey", "Key"), rule("notNull", "Required")),
-    ];
+  get properties() {
+    return this.#editors.flatMap(({ read }) => read() ?? []);
   }
 
-  /** The columns that were given another name. The template keeps the old one, which the file has. */
+  /** By a column's first name in lower case: its new name if it has one, or null if it is left out. */
   get renames() {
-    const names = this.#rows.map(({ property, name }) => ({ from: property.key, to: name.value.trim() }));
-    return names.filter(({ from, to }) => from !== to);
+    const names = this.#editors.map(({ key, read }) => /** @type {const} */ ([key, read()?.key ?? null]));
+    return new Map(names.filter(([from, to]) => from !== to).map(([from, to]) => [from.toLowerCase(), to]));
   }
 
   /** Says beside each new name what is wrong with it, and whether all are good. */
   checkNames() {
-    const faulty = this.#rows.filter((row) => {
-      const wanted = row.name.value.trim().toLowerCase();
-      const others = this.#rows.filter((other) => other !== row);
-      const taken = others.flatMap(({ property, name }) => [property.key, name.value.trim()]);
-      const isTaken = [...taken, "_id", "_time", "_writer"].some((name) => name.toLowerCase() === wanted);
-      if (row.name.value === row.property.key || (wanted && !isTaken)) return false;
-      blame(row.name, wanted ? "Another column has that name." : "A column needs a name.");
-      return true;
+    const names = this.properties.map(({ key }) => key.toLowerCase());
+    const faulty = this.#editors.filter(({ key, read }) => {
+      const name = read()?.key ?? key;
+      return name !== key && (!name || names.filter((each) => each === name.toLowerCase()).length > 1);
     });
+    for (const { name } of faulty)
+      blame(name, name.value.trim() ? "Another column has this name." : "A column needs a name.");
     return faulty.length === 0;
   }
 
@@ -98,8 +113,8 @@ export class Columns {
    * @param {Problem} problem
    */
   blame({ column, detail }) {
-    const row = this.#rows.find(({ property }) => property.key === column);
-    if (row) blame(row.type, detail);
-    return row !== undefined;
+    const editor = this.#editors.find(({ read }) => column !== undefined && read()?.key === column);
+    if (editor) blame(editor.type, detail);
+    return editor !== undefined;
   }
 }

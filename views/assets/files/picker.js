@@ -2,7 +2,7 @@
 // ambiguous file raises.
 
 import { byId, fill, h } from "../lib/dom.js";
-import { size } from "../lib/format.js";
+import { counted, size } from "../lib/format.js";
 import { acquit, blame, button, onSubmit } from "../lib/widgets.js";
 
 /** @import {Problem} from "../lib/api.js" */
@@ -64,28 +64,57 @@ export function lockPicker(isLocked) {
 }
 
 /**
+ * The file's names that are not the table's. A column that is left out has null.
+ * @param {URLSearchParams} options
+ * @returns {Record<string, string | null>}
+ */
+export const renamesIn = (options) => JSON.parse(options.get("rename") ?? "{}");
+
+/**
+ * The values of an option that would settle a problem, each with its words.
+ * @param {Problem} problem
+ * @param {HTMLInputElement | HTMLSelectElement} control
+ * @param {string[]} columns
+ * @returns {[value: string, words: string][]}
+ */
+function remedies({ option, choices = [], column }, control, columns) {
+  if (option === "rename" && column) {
+    /** @param {string | null} name */
+    const renamed = (name) => JSON.stringify({ ...JSON.parse(control.value || "{}"), [column]: name });
+    return [null, ...columns].map((name) => [renamed(name), name === null ? "Leave it out" : `It is ${name}`]);
+  }
+  const listed = new Map([...control.querySelectorAll("option")].map(({ value, text }) => [value, text]));
+  return choices.map((choice) => [
+    choice,
+    option === "skip" ? `Skip ${counted(Number(choice), "line")}` : (listed.get(choice) ?? choice),
+  ]);
+}
+
+/**
  * Asks for the option that would settle a problem, and says whether there is one.
  * @param {Problem} problem
+ * @param {string[]} [columns] The table's, if a file's unknown column may be one of them.
  */
-export function askAbout({ detail, option, choices }) {
-  const control = form.elements.namedItem(option ?? "");
+export function askAbout(problem, columns = []) {
+  const control = form.elements.namedItem(problem.option ?? "");
   if (!(control instanceof HTMLInputElement || control instanceof HTMLSelectElement)) return false;
-  if (!choices?.length) {
+  const answers = remedies(problem, control, columns).map(([value, words]) =>
+    button(words, () => {
+      control.value = value;
+      announce();
+    }),
+  );
+  if (answers.length === 0) {
     reading.open = true;
-    blame(control, detail);
+    blame(control, problem.detail);
     return true;
   }
-  const answers = choices.map((choice) => {
-    const words = [...control.querySelectorAll("option")].find((each) => each.value === choice)?.text;
-    return button(words ?? choice, () => {
-      control.value = choice;
-      announce();
-    });
-  });
-  const title = h("strong", {}, "The file can be read in more than one way. Which is right?");
+  // The buttons stand in for the advice on which option to set.
+  const doubt = problem.detail.replace(/; [^;]*the option `.*$/s, "");
+  const title = h("strong", {}, "How should the file be read?");
   fill(
     byId("question"),
-    h("div", { class: "notice info stack" }, title, h("p", {}, detail), h("div", { class: "row" }, answers)),
+    h("div", { class: "notice info stack" }, title, h("p", {}, doubt), h("div", { class: "row" }, answers)),
   );
   return true;
 }

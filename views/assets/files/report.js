@@ -30,7 +30,8 @@ export function describeReport({ ok, rows, badRows, problems, gas, transactions,
       preview.rows.length > 0 && plainTable("The first rows", preview),
     ];
   }
-  problems.some((problem) => problem.choices?.length && askAbout(problem));
+  const columns = preview.columns.map(({ name }) => name);
+  problems.some((problem) => askAbout(problem, columns));
   const fault = badRows
     ? `${grouped(badRows)} of ${counted(rows, "row")} cannot be stored`
     : "The file cannot be stored";

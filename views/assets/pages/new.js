@@ -1,20 +1,19 @@
 // From a file or a template to a table. Nothing is written before the last button.
 
 import { Columns } from "../files/columns.js";
+import { editedTemplate, editedUpload } from "../files/draft.js";
 import { askAbout, lockPicker, watchPicker } from "../files/picker.js";
 import { describeReport } from "../files/report.js";
 import { load, send, showProgress } from "../files/transfer.js";
-import { call, execute, posting, problemOf } from "../lib/api.js";
+import { call, posting, problemOf } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { counted, grouped } from "../lib/format.js";
-import { identifier } from "../lib/sql.js";
 import { acquit, blame, busy, failure, loading, notice, tableLink } from "../lib/widgets.js";
 
-/** @import {Property} from "../files/columns.js" */
+/** @import {Template} from "../files/draft.js" */
 /** @import {Upload} from "../files/picker.js" */
 /** @import {Preview, Report} from "../files/report.js" */
-/** @import {Table, View} from "../lib/api.js" */
-/** @typedef {{name: string, template: {properties: Property[]}, views?: View[]}} Template */
+/** @import {Table} from "../lib/api.js" */
 
 const review = byId("review");
 const name = byId("name", HTMLInputElement);
@@ -38,18 +37,13 @@ function restart() {
   return running.signal;
 }
 
-/** The template under its chosen name. Its SQL views go on calling the table by the first. */
-function template() {
-  const isRenamed = name.value.trim() !== draft.name;
-  const views = draft.views?.map((view) => (view.sql && isRenamed ? { table: draft.name, ...view } : view));
-  return { ...draft, name: name.value.trim(), views };
-}
+const template = () => editedTemplate(draft, name.value.trim(), columns);
 
 /** @param {{template: Template, notes?: string[], preview?: Preview, unique?: string[]}} found */
 function edit(found) {
   draft = found.template;
   name.value = draft.name;
-  columns = new Columns(draft.template.properties, found, check);
+  columns = new Columns(draft.template.properties, found);
   const notes = found.notes?.map((note) => h("li", {}, note));
   fill(byId("notes"), !!notes?.length && h("ul", { class: "notice info" }, notes));
   review.hidden = false;
@@ -69,10 +63,13 @@ async function guess(chosen) {
   }
 }
 
-/** Deploying a table that exists would succeed, and the file would be added to that one. */
-async function checkName() {
+/**
+ * Deploying a table that exists would succeed, and the file would be added to that one.
+ * @param {AbortSignal} signal
+ */
+async function checkName(signal) {
   /** @type {Table[]} */
-  const tables = await call("/api/tables");
+  const tables = await call("/api/tables", { signal });
   const isTaken = tables.some((table) => table.name.toLowerCase() === name.value.trim().toLowerCase());
   if (isTaken) blame(name, "A table has this name already. Choose another, or add the file on that table's page.");
   else if (!name.value.trim()) blame(name, "The table needs a name.");
@@ -83,28 +80,42 @@ async function check() {
   const signal = restart();
   const mend = () => notice("bad", "Correct what is marked above.");
   acquit(review);
+  fill(byId("question"));
   fill(byId("report"), loading(upload ? "Checking every row…" : "Checking…"));
   const body = new FormData();
   body.set("template", JSON.stringify(template()));
   if (upload) body.set("file", upload.file);
   try {
-    if (![await checkName(), columns.checkNames()].every(Boolean)) return fill(byId("report"), mend());
+    if (![await checkName(signal), columns.checkNames()].every(Boolean)) return fill(byId("report"), mend());
     /** @type {{solidity: string, deployGas: number, report: Report | null}} */
-    const { solidity, deployGas, report } = await call(`/api/templates/check?${upload?.options ?? ""}`, {
-      method: "POST",
-      body,
-      signal,
-    });
+    const { solidity, deployGas, report } = await call(
+      `/api/templates/check?${upload ? editedUpload(upload, columns).options : ""}`,
+      {
+        method: "POST",
+        body,
+        signal,
+      },
+    );
     fill(byId("solidity"), solidity);
     const gas = h("p", {}, `Deploying the contract takes about ${grouped(deployGas)} gas.`);
-    fill(byId("report"), report && describeReport(report), gas);
+    const lost = draft.views?.filter((view) => !template().views?.some((kept) => kept.name === view.name)) ?? [];
+    const loss = `Named views that need the columns as they were are left out: ${lost.map((view) => view.name).join("; ")}.`;
+    fill(byId("report"), report && describeReport(report), lost.length > 0 && notice("info", loss), gas);
     for (const problem of report?.problems.toReversed() ?? []) columns.blame(problem);
     fill(deploy, report ? `Create the table and load ${counted(report.rows, "fact")}` : "Create the table");
     deploy.disabled = report?.ok === false;
   } catch (error) {
     if (signal.aborted) return;
     const problem = problemOf(error);
-    fill(byId("report"), askAbout(problem) || columns.blame(problem) ? mend() : failure(error));
+    fill(
+      byId("report"),
+      askAbout(
+        problem,
+        columns.properties.map(({ key }) => key),
+      ) || columns.blame(problem)
+        ? mend()
+        : failure(error),
+    );
   }
 }
 
@@ -117,10 +128,7 @@ async function create() {
     await call("/api/tables", posting(template()));
     isDeployed = true;
   }
-  if (upload) await load(table, upload);
-  for (const { from, to } of columns.renames) {
-    await execute(`ALTER TABLE ${identifier(table)} RENAME COLUMN ${identifier(from)} TO ${identifier(to)}`);
-  }
+  if (upload) await load(table, editedUpload(upload, columns));
   location.assign(upload ? `/explore?${new URLSearchParams({ table })}` : `/tables/${encodeURIComponent(table)}`);
 }
 
@@ -141,6 +149,6 @@ watchPicker((chosen) => {
   upload = chosen;
   return picked ? check() : guess(chosen);
 });
-name.addEventListener("change", check);
+byId("definition").addEventListener("change", check);
 deploy.addEventListener("click", () => busy(deploy, create, stumble));
 if (picked) edit({ template: JSON.parse(picked) });

@@ -21,6 +21,8 @@ import { acquit, blame, busy, empty, failure, loading, notice, onSubmit, pager }
 const PAGE_ROWS = 50;
 const { name = "", tab: firstTab = "" } = byId("table").dataset;
 const url = tableUrl(name);
+const form = byId("fact", HTMLFormElement);
+const controls = [...form.querySelectorAll("input, select")].map((each) => /** @type {HTMLInputElement} */ (each));
 
 /** @param {number} facts */
 const showCount = (facts) => fill(byId("count"), counted(facts, "fact"));
@@ -127,8 +129,6 @@ function acknowledge({ added, facts, gasUsed }) {
 }
 
 function offerForm() {
-  const form = byId("fact", HTMLFormElement);
-  const controls = [...form.querySelectorAll("input, select")].map((each) => /** @type {HTMLInputElement} */ (each));
   const add = async () => {
     acquit(form);
     fill(byId("added"));
@@ -152,6 +152,7 @@ function offerForm() {
 
 function offerUpload() {
   const [start, report] = [byId("load", HTMLButtonElement), byId("report")];
+  const columns = controls.map((control) => control.dataset.column ?? "");
   let checking = new AbortController();
   /** @type {Upload} */
   let upload;
@@ -167,7 +168,7 @@ function offerUpload() {
       fill(report, describeReport(found));
       start.disabled = !found.ok;
     } catch (error) {
-      if (!signal.aborted) fill(report, !askAbout(problemOf(error)) && failure(error));
+      if (!signal.aborted) fill(report, !askAbout(problemOf(error), columns) && failure(error));
     }
   });
   const loadIt = async () => {
