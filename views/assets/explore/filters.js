@@ -46,7 +46,7 @@ export function inWords(table, { column, test, values, grain }) {
 /** @type {Editor} */
 function range(table, column, values) {
   const kind = isTemporal(typeOf(table, column))
-    ? { type: "date", max: "9999-12-31" }
+    ? { type: "date", max: "9999-12-30" }
     : { inputmode: "decimal", pattern: "-?\\d+(\\.\\d+)?", title: "A number, such as 12.5" };
   const ends = [0, 1].map((at) => h("input", { ...kind, value: String(values[at] ?? "") }));
   const fields = ["From", "Up to and including"].map((name, at) => h("label", { class: "field" }, name, ends[at]));

@@ -155,6 +155,7 @@ function design(grid, measure, width) {
       showSymbol: rows.length <= 60,
       symbol: "circle",
       symbolSize: 7,
+      connectNulls: true,
       areaStyle: across ? undefined : { opacity: 0.08 },
     }));
     const xAxis = hasGaps ? { ...axis, type: "time", axisLabel: { ...text, hideOverlap: true } } : categories(rowNames);

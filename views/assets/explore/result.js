@@ -12,6 +12,8 @@ import { draw } from "./plots.js";
 /** @import {Grid} from "./grid.js" */
 /** @import {Handles} from "./numbers.js" */
 
+const ROWS_UNDER_A_LINE = 100;
+
 /** @param {Grid} grid */
 function offerCharts({ chart, down, across, measures }) {
   const possible = possibleCharts(across ? [...down, across] : down, measures);
@@ -63,7 +65,18 @@ export function showResult(grid, answer, { sql, handles, turn }) {
     );
     fill(byId("numbers"), h("dl", { class: "tiles" }, figures));
   } else {
-    fill(byId("numbers"), numbers(grid, handles));
+    // A line has far more points than a table can lay out at each live update.
+    const isCut = grid.chart === "line" && rows.length > ROWS_UNDER_A_LINE;
+    const note = h(
+      "p",
+      { class: "hint" },
+      `These are the line's first ${ROWS_UNDER_A_LINE} rows. Table shows the rest.`,
+    );
+    fill(
+      byId("numbers"),
+      numbers(isCut ? { ...grid, rows: rows.slice(0, ROWS_UNDER_A_LINE) } : grid, handles),
+      isCut && note,
+    );
   }
   const pages = turn && pager(offset > 0 && (() => turn(-1)), offset + rows.length < rowCount && (() => turn(1)));
   fill(byId("extent"), rows.length > 0 && down.length > 0 && extent(grid), pages);

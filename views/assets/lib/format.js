@@ -20,8 +20,15 @@ export const grouped = (number) => String(number).replace(/^-?\d+/, (whole) => w
  */
 export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Such as 1.2M. */
-export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+/**
+ * Such as 1.2M, or 1.2E18 past the trillions.
+ * @param {number} number
+ */
+export const compact = (number) =>
+  number.toLocaleString("en", {
+    notation: Math.abs(number) < 1e15 ? "compact" : "scientific",
+    maximumSignificantDigits: 3,
+  });
 
 /** @param {number} share */
 export const percent = (share) => `${Math.round(100 * share)}%`;
