@@ -1,14 +1,28 @@
 """What the tests do to the server and to a page."""
 
+import shutil
 import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from playwright.sync_api import Page, expect
+from playwright.sync_api import Browser, Page, Playwright, expect
 
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
 CHART = """(await import("/assets/vendor/echarts/echarts.esm.min.js"))
     .getInstanceByDom(document.querySelector(".plot") ?? document.body)"""
+
+
+def launch(playwright: Playwright) -> Browser:
+    chromium = shutil.which("chromium")
+    assert chromium, "Chromium is installed; ./run.sh test does that"
+    return playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 def post(page: Page, path: str, body: Any) -> Any:

@@ -45,17 +45,20 @@ function curve({ from, to, kind }, frame) {
   const at = (x, y) => `${x - frame.x} ${y - frame.y}`;
   const [ax, bx, middle] = [a.x + a.width / 2, b.x + b.width / 2, (a.bottom + b.top) / 2];
   // The deltas go round the side, past the views that they skip.
-  const [ay, by, side] = [a.y + a.height / 2, b.y + b.height / 2, frame.right - 8];
+  const [ay, by] = [a.y + a.height / 2, b.y + b.height / 2];
+  const [edge, side] = to.nextSibling
+    ? /** @type {const} */ (["left", frame.left])
+    : /** @type {const} */ (["right", frame.right]);
   const d =
     kind === "deltas"
-      ? `M${at(a.right, ay)} C${at(side, ay)} ${at(side, by)} ${at(b.right, by)}`
+      ? `M${at(a[edge], ay)} C${at(side, ay)} ${at(side, by)} ${at(b[edge], by)}`
       : `M${at(ax, a.bottom)} C${at(ax, middle)} ${at(bx, middle)} ${at(bx, b.top)}`;
   return svg("path", { d, class: kind });
 }
 
 /**
  * Puts each node one level below the last of its parents, and near them, so that few lines cross.
- * @param {HTMLElement[]} nodes
+ * @param {HTMLElement[]} nodes The last is the question, which goes to a side, where the deltas can reach it.
  * @param {Edge[]} edges
  */
 function layers(nodes, edges) {
@@ -64,7 +67,10 @@ function layers(nodes, edges) {
   /** @param {HTMLElement} node */
   const parents = (node) => edges.filter(({ to }) => to === node).map(({ from }) => places.get(from) ?? Number.NaN);
   /** @param {HTMLElement} node */
-  const pull = (node) => parents(node).reduce((sum, place, _, all) => sum + place / all.length, 0);
+  const pull = (node) => {
+    const mean = parents(node).reduce((sum, place, _, all) => sum + place / all.length, 0);
+    return node === nodes.at(-1) ? Math.sign(mean + 0.1) * MAX_NODES : mean;
+  };
   const levels = [];
   while (places.size < nodes.length) {
     const level = nodes.filter((node) => !places.has(node) && !Number.isNaN(pull(node)));
@@ -82,10 +88,12 @@ function layers(nodes, edges) {
 export function lattice(all, wanted) {
   const sources = all.filter((source, at) => at < MAX_NODES || source.source === "facts");
   const nodes = sources.map(node);
+  const hasDeltas = sources[0].source === "view" && sources[0].deltaFacts > 0;
   const question = h(
     "div",
     { class: "node question" },
     h("strong", { class: "clamp" }, grouping(wanted)),
+    hasDeltas && h("span", {}, `with ${counted(sources[0].deltaFacts, "newer fact")}`),
     h("em", {}, "The question"),
   );
 
@@ -98,9 +106,7 @@ export function lattice(all, wanted) {
   );
   edges.push({ from: nodes[0], to: question, kind: "chosen" });
   const levels = layers([...nodes, question], edges);
-  if (sources[0].source === "view" && sources[0].deltaFacts) {
-    edges.push({ from: levels[0][0], to: question, kind: "deltas" });
-  }
+  if (hasDeltas) edges.push({ from: levels[0][0], to: question, kind: "deltas" });
 
   const lines = svg("svg", {});
   const drawing = h(
@@ -113,5 +119,5 @@ export function lattice(all, wanted) {
     const frame = drawing.getBoundingClientRect();
     lines.replaceChildren(...edges.map((edge) => curve(edge, frame)));
   }).observe(drawing);
-  return drawing;
+  return h("div", { class: "pan" }, drawing);
 }

@@ -1,15 +1,16 @@
 """Takes a picture of each page, light, dark and on a phone, and the one that the README shows.
 
-    python3 scripts/screenshots.py http://127.0.0.1:3000 FOLDER
+    python3 tests/it/dashboard/screenshots.py http://127.0.0.1:3000 FOLDER
 
-The server must run with --demo. It needs Chromium and tests/it/dashboard/requirements.txt.
+The server must run with --demo. It needs Chromium and the requirements.txt beside this.
 """
 
-import shutil
 import sys
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
+
+from steps import launch
 
 EXPLORE = "/explore?table=demo_sales&measure=sum:revenue&by=month:ordered&by=category&chart="
 PAGES = {
@@ -20,13 +21,6 @@ PAGES = {
     "overview": "/",
 }
 LOOKS = {"light": ("light", 1280), "dark": ("dark", 1280), "phone": ("light", 390)}
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
 
 
 def visit(page: Page, path: str) -> None:
@@ -37,7 +31,7 @@ def visit(page: Page, path: str) -> None:
 
 def main(url: str, folder: str) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        browser = launch(playwright)
         for look, (scheme, width) in LOOKS.items():
             size = {"width": width, "height": 860}
             page = browser.new_page(base_url=url, viewport=size, color_scheme=scheme)
@@ -45,7 +39,7 @@ def main(url: str, folder: str) -> None:
                 visit(page, path)
                 page.screenshot(path=Path(folder, f"{name}-{look}.png"), full_page=True)
                 if (name, look) == ("bar", "light"):
-                    page.screenshot(path=Path(__file__).parents[1] / "docs/dashboard.png")
+                    page.screenshot(path=Path(__file__).parents[3] / "docs/dashboard.png")
             page.close()
 
 
