@@ -13,7 +13,7 @@ const SAMPLED_COLUMNS = 40;
 const FEW = 30;
 const DAY_MS = 86_400_000;
 /** Names of quantities that add up, the likeliest to matter first. */
-const AMOUNTS = [/revenue|sales|amount|total|value/i, /price|cost|fare|spen[dt]|profit/i, /quantity|qty|units/i];
+const AMOUNTS = [/revenue|sales|amount|total|value/i, /cost|fare|spen[dt]|profit/i, /quantity|qty|units/i];
 
 /**
  * The table's columns as dimensions, the most telling first: a few categories, then time, then the rest.
@@ -74,7 +74,7 @@ export function suggestMeasure({ columns }) {
   const numbers = columns.filter(({ type, primaryKey }) => isNumeric(type) && !primaryKey);
   const [amount] = AMOUNTS.flatMap((pattern) => numbers.filter(({ name }) => pattern.test(name)));
   if (amount) return { aggregate: "sum", column: amount.name };
-  const reading = numbers.find(({ type }) => /decimal|double/.test(type));
+  const reading = numbers.find(({ name, type }) => /price/i.test(name) || /decimal|double/.test(type));
   return reading ? { aggregate: "avg", column: reading.name } : { aggregate: "count" };
 }
 

@@ -1,5 +1,6 @@
 // The editor of a new table's columns.
 
+import { causeOf } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { blame, select } from "../lib/widgets.js";
 
@@ -63,7 +64,7 @@ function editor(start) {
     name,
     type,
     read,
-    parts: [name, h("span", { class: "joined" }, type, shape), h("span", { class: "row" }, labels)],
+    parts: [name, h("span", { class: "joined" }, type, shape), h("span", { class: "rules" }, labels)],
   };
 }
 
@@ -109,12 +110,13 @@ export class Columns {
   }
 
   /**
-   * Shows a problem beside its column, and says whether it has one.
+   * Shows a problem beside its column, if it is the first there, and says whether it has one.
    * @param {Problem} problem
    */
-  blame({ column, detail }) {
+  blame(problem) {
+    const { column, row } = problem;
     const editor = this.#editors.find(({ read }) => column !== undefined && read()?.key === column);
-    if (editor) blame(editor.type, detail);
+    if (editor && !editor.type.ariaInvalid) blame(editor.type, `${row ? `Row ${row}: ` : ""}${causeOf(problem)}`);
     return editor !== undefined;
   }
 }

@@ -1,6 +1,7 @@
 // Works file.html: the chosen file, the options that say how to read it, and the question that an
 // ambiguous file raises.
 
+import { causeOf } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { counted, size } from "../lib/format.js";
 import { acquit, blame, button, onSubmit } from "../lib/widgets.js";
@@ -110,11 +111,18 @@ export function askAbout(problem, columns = []) {
     return true;
   }
   // The buttons stand in for the advice on which option to set.
-  const doubt = problem.detail.replace(/; [^;]*the option `.*$/s, "");
+  const doubt = causeOf(problem).replace(/; [^;]*the option `.*$/s, "");
+  const place = problem.row && `Row ${problem.row}${problem.column ? ` of ${problem.column}` : ""}: `;
   const title = h("strong", {}, "How should the file be read?");
   fill(
     byId("question"),
-    h("div", { class: "notice info stack" }, title, h("p", {}, doubt), h("div", { class: "row" }, answers)),
+    h(
+      "div",
+      { class: "notice info stack" },
+      title,
+      h("p", {}, place || null, doubt),
+      h("div", { class: "row" }, answers),
+    ),
   );
   return true;
 }

@@ -14,7 +14,7 @@ import { askAbout } from "./picker.js";
  * @property {boolean} ok
  * @property {number} rows
  * @property {number} badRows
- * @property {(Problem & {row?: number, line?: number})[]} problems
+ * @property {Problem[]} problems
  * @property {number} gas
  * @property {number} transactions
  * @property {Preview} preview

@@ -59,10 +59,14 @@ export async function load(table, { file, options, key }) {
       await sleep(250);
     }
   };
+  /** @param {Event} event */
+  const askToStay = (event) => event.preventDefault();
+  addEventListener("beforeunload", askToStay);
   await new Promise((resolve) => {
     xhr.onloadend = resolve;
     xhr.send(file);
   });
+  removeEventListener("beforeunload", askToStay);
   if (xhr.status === 200) return xhr.response;
   throw new Refusal(xhr.response ?? { detail: `${UNREACHABLE} Then try again: nothing will be added twice.` });
 }

@@ -9,7 +9,7 @@
  * @typedef {Cuboid & {source: "facts" | "view", rows: number | null, deltaFacts: number, cost: number | null, chosen: boolean, reason: string | null}} Source
  * @typedef {{table: string, wanted: Cuboid, sources: Source[]}} Choice The chosen source is first.
  * @typedef {{table: string, source: "facts" | "view", kind: string, deltaFacts: number, deltaCostFactor: number}} Plan
- * @typedef {{detail: string, status?: number, column?: string, option?: string, choices?: string[]}} Problem
+ * @typedef {{detail: string, status?: number, row?: number, line?: number, column?: string, option?: string, choices?: string[]}} Problem
  *
  * @typedef {object} Answer
  * @property {Column[]} columns

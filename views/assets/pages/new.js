@@ -101,7 +101,7 @@ async function check() {
     const lost = draft.views?.filter((view) => !template().views?.some((kept) => kept.name === view.name)) ?? [];
     const loss = `Named views that need the columns as they were are left out: ${lost.map((view) => view.name).join("; ")}.`;
     fill(byId("report"), report && describeReport(report), lost.length > 0 && notice("info", loss), gas);
-    for (const problem of report?.problems.toReversed() ?? []) columns.blame(problem);
+    for (const problem of report?.problems ?? []) columns.blame(problem);
     fill(deploy, report ? `Create the table and load ${counted(report.rows, "fact")}` : "Create the table");
     deploy.disabled = report?.ok === false;
   } catch (error) {
