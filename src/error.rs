@@ -1,8 +1,11 @@
 //! The one error type. Its message is written for the user and names the cause.
 
 use std::fmt::Display;
+use std::num::NonZeroU64;
 
 use datafusion::common::{DataFusionError, SchemaError};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 /// What went wrong, as far as a caller can act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,20 +31,31 @@ pub enum ErrorKind {
 }
 
 /// A failure, with the row and column at fault where there is one.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, ToSchema)]
 #[error("{message}")]
+#[schema(as = Fault)]
 pub struct Error {
     /// The class of failure.
+    #[serde(skip)]
     pub kind: ErrorKind,
     /// Names the cause, and repeats `row` and `column` in words.
+    #[serde(rename = "detail")]
     pub message: String,
     /// The fact at fault, counted from 1 within the input.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<u64>,
+    /// The line that the row ends on, or its number in a sheet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u64>)]
+    pub line: Option<NonZeroU64>,
     /// The column at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
     /// The reading option that would settle it, such as `dates`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub option: Option<&'static str>,
     /// The values that the option may take, if they are few.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<String>,
 }
 
@@ -50,14 +64,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self {
-            kind,
-            message: message.to_string(),
-            row: None,
-            column: None,
-            option: None,
-            choices: Vec::new(),
-        }
+        let (row, line, column, option, choices) = Default::default();
+        Self { kind, message: message.to_string(), row, line, column, option, choices }
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
@@ -89,10 +97,29 @@ impl Error {
         Self { column: Some(column.to_owned()), ..self.within(format_args!("column `{column}`")) }
     }
 
-    /// `line` is given where the input has lines, since titles and blank rows shift them.
-    pub(crate) fn in_row(self, row: u64, line: Option<u64>) -> Self {
-        let line = line.map(|line| format!(" (line {line})")).unwrap_or_default();
-        Self { row: Some(row), ..self.within(format_args!("row {row}{line}")) }
+    /// `line` is 0 unless the input has lines, which titles and blank rows set apart from its rows.
+    pub(crate) fn in_row(self, row: u64, line: u64) -> Self {
+        let line = NonZeroU64::new(line);
+        let place = line.map(|line| format!(" (line {line})")).unwrap_or_default();
+        Self { row: Some(row), line, ..self.within(format_args!("row {row}{place}")) }
+    }
+
+    /// Puts `advice` after the message.
+    pub(crate) fn advised(self, advice: impl Display) -> Self {
+        Self { message: format!("{}; {advice}", self.message), ..self }
+    }
+
+    /// Names, for programs, the reading option that the message names.
+    pub(crate) fn settled_by(
+        self,
+        option: &'static str,
+        choices: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self {
+            option: Some(option),
+            choices: choices.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 }
 

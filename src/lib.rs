@@ -40,6 +40,7 @@ mod ledger;
 mod merge;
 mod mysql;
 mod pgwire;
+mod progress;
 mod record_log;
 mod runtime;
 mod schema;
@@ -56,12 +57,14 @@ pub use config::Config;
 pub use contract::solidity;
 pub use cube::Outline;
 pub use error::{Error, ErrorKind, Result};
-pub use ingest::{DateOrder, DecimalMark, Format, Input, ReadOptions};
-pub use ledger::{CommitInfo, CommitKind, Moment, SkippedCommit, Written};
+pub use ingest::{
+    DateOrder, DecimalMark, Format, Guess, Input, Preview, ReadOptions, Totals, guess,
+};
+pub use ledger::{CommitInfo, CommitKind, LoadReport, Moment, SkippedCommit, Written};
 pub use schema::{Column, Template, Type};
 pub use sql::Param;
 pub use warehouse::{
     Activity, Answer, AnswerColumn, AsOf, CacheUse, CachedView, Commits, Contract, Effect, Health,
-    Origin, Plan, PlanKind, PlannedView, RegisteredView, Request, Signature, TableInfo, Timings,
-    Warehouse, WeighedSource, Why,
+    Origin, Plan, PlanKind, PlannedView, RegisteredView, Request, Signature, TableInfo,
+    TemplateReport, Timings, Warehouse, WeighedSource, Why,
 };

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from functools import partial
 
 import engines
+import file_benchmarks
 import services
 import sql_benchmarks
 from client import Client, rpc_body
@@ -128,6 +129,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], Iterator[Result]]] = {
     "fresh-services": fresh_view_on_services,
     "load": load_into_anvil,
     "gas": gas,
+    "files": file_benchmarks.files,
     "dashboard": sql_benchmarks.dashboard,
     "tpch": sql_benchmarks.tpch,
 }

@@ -3,6 +3,7 @@
 mod client;
 mod demo;
 mod grid;
+mod init;
 mod load;
 mod output;
 mod serve;
@@ -13,7 +14,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use reqwest::Method;
 use serde_json::json;
 
@@ -35,6 +36,8 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Options),
+    /// Print a template guessed from a CSV, JSON, NDJSON, Parquet or xlsx file
+    Init(init::Options),
     /// Print a template's Solidity
     Generate { template: PathBuf },
     /// Deploy a template as a new table
@@ -46,7 +49,7 @@ enum Command {
         #[arg(long = "as", value_name = "NAME")]
         name: Option<String>,
     },
-    /// Add the facts in CSV, JSON or NDJSON files; each file lands whole or not at all
+    /// Add the facts in CSV, JSON, NDJSON, Parquet or xlsx files; each file lands whole or not at all
     Load(load::Options),
     /// Answer one of a table's named views
     View { table: String, view: String },
@@ -54,6 +57,8 @@ enum Command {
     Sql(sql::Options),
     /// Show the server's services and tables
     Status,
+    /// Print a script that makes a shell complete these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command in the process's arguments.
@@ -86,6 +91,12 @@ async fn run(Cli { command, connection }: Cli) -> Result<()> {
     let format = connection.format;
     match command {
         Command::Serve(options) => serve::run(options).await,
+        Command::Init(options) => init::run(options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "smartviews", &mut script);
+            print(&script)
+        }
         Command::Generate { template } => {
             print(crate::contract::solidity(&Template::from_json(&read(&template)?)?)?.as_bytes())
         }

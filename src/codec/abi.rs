@@ -18,7 +18,7 @@ pub fn decode(columns: &[Column], body: &[u8], budget: &mut Budget) -> Result<Re
     let mut batch = BatchBuilder::new(columns);
     for row in 0..check_row_count(columns, count)? {
         push_row(columns, rows.follow(row)?, &mut batch, budget)
-            .map_err(|error| error.in_row(row as u64 + 1, None))?;
+            .map_err(|error| error.in_row(row as u64 + 1, 0))?;
     }
     batch.finish()
 }

@@ -1,5 +1,6 @@
 //! The ledger contract: its interface, its bytecode, its hashes, and Solidity for a template.
 
+pub mod gas;
 mod solidity;
 
 use std::sync::LazyLock;

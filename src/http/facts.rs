@@ -1,104 +1,125 @@
 //! Facts in and out.
 
-use std::io::Write;
-
 use axum::Json;
-use axum::body::{Body, HttpBody};
-use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
+use axum::extract::{Path, Query, RawQuery, State};
+use axum::http::HeaderMap;
+use axum::response::Response;
 use serde::Deserialize;
-use tempfile::NamedTempFile;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use super::encode::respond;
-use super::problem::problem;
+use super::encode::{Answered, respond};
+use super::openapi::ServiceFailure;
+use super::tables::TablePath;
+use super::upload::{FileBody, Listing, Upload, options_beside};
+use super::{files, upload};
 use crate::error::{Error, Result};
-use crate::ingest::{Format, Input, ReadOptions};
-use crate::runtime::blocking;
-use crate::warehouse::{SPOOLED_EXTENSION, Warehouse};
+use crate::ingest::ReadOptions;
+use crate::ledger::{LoadReport, Written};
+use crate::warehouse::{Load, Warehouse};
 
-const MAX_BODY_BYTES: u64 = 64 << 30;
-/// A larger body goes to a file, this much at a time.
-const BUFFER_BYTES: usize = 4 << 20;
-
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub struct Page {
+struct Page {
+    /// The `_id` to start at.
     from: Option<u64>,
+    /// The most facts to list.
+    #[param(default = 100, maximum = 1_000_000)]
     limit: Option<u64>,
 }
 
-pub fn router() -> utoipa_axum::router::OpenApiRouter<Warehouse> {
-    utoipa_axum::router::OpenApiRouter::new()
-        .route("/api/tables/{table}/facts", axum::routing::get(list).post(append))
+pub fn router() -> OpenApiRouter<Warehouse> {
+    let facts = OpenApiRouter::new().routes(routes!(list_facts, add_facts));
+    facts.routes(routes!(check_facts)).routes(routes!(list_loads)).merge(files::router())
 }
 
-async fn list(
+/// List a page of facts
+#[utoipa::path(
+    get,
+    path = "/api/tables/{table}/facts",
+    tag = "Facts",
+    params(TablePath, Page),
+    responses(Answered, ServiceFailure)
+)]
+async fn list_facts(
     State(warehouse): State<Warehouse>,
-    Path(table): Path<String>,
+    Path(TablePath { table }): Path<TablePath>,
     Query(Page { from, limit }): Query<Page>,
     headers: HeaderMap,
 ) -> Result<Response> {
     respond(&headers, &warehouse.facts(&table, from.unwrap_or(0), limit.unwrap_or(100)).await?)
 }
 
-async fn append(
+/// Add facts
+///
+/// All of them land or none does, and the reply comes once they are on the chain.
+#[utoipa::path(post, path = "/api/tables/{table}/facts", tag = "Facts",
+    params(
+        TablePath,
+        ReadOptions,
+        ("Idempotency-Key" = Option<String>, Header, description = "Makes it safe to send again"),
+    ),
+    request_body(content(
+        (Vec<Object> = "application/json", example = json!([{ "country": "Norway", "revenue": "599.95" }])),
+        (String = "application/x-ndjson"),
+        (String = "text/csv"),
+        (FileBody = "application/vnd.apache.parquet"),
+        (FileBody = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+        (FileBody = "application/octet-stream"),
+    )),
+    responses(
+        (status = 200, description = "They have landed", body = Written),
+        (status = 409, description = "A primary or idempotency key is taken, or a hierarchy would be broken"),
+        upload::UnknownFormat,
+        ServiceFailure,
+    ),
+)]
+async fn add_facts(
     State(warehouse): State<Warehouse>,
-    Path(table): Path<String>,
+    Path(TablePath { table }): Path<TablePath>,
     Query(options): Query<ReadOptions>,
     headers: HeaderMap,
-    body: Body,
-) -> Result<Response> {
-    let Some(format) = Format::from_media_type(media_type(&headers)) else {
-        let choices = "Content-Type must be application/json, application/x-ndjson or text/csv";
-        return Ok(problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, Error::invalid(choices)));
-    };
+    upload: Upload,
+) -> Result<Json<Written>> {
     let key = idempotency_key(&headers)?;
-    let (input, _spooled) = receive(&warehouse, format, body).await?;
-    Ok(Json(warehouse.append(&table, &input.with_options(options), key).await?).into_response())
+    Ok(Json(warehouse.append(&table, &upload.input(options), key).await?))
 }
 
-pub fn media_type(headers: &HeaderMap) -> &str {
-    let value = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    value.and_then(|value| value.split(';').next()).unwrap_or_default().trim()
+/// Check facts without adding them
+///
+/// A dry run, which reports every bad row and estimates the gas.
+#[utoipa::path(post, path = "/api/tables/{table}/check", tag = "Facts",
+    params(TablePath, Listing, ReadOptions),
+    request_body(content(
+        (String = "text/csv", example = "region,country,revenue\nEurope,Norway,599.95"),
+        (FileBody = "application/octet-stream"),
+    )),
+    responses(
+        (status = 200, description = "What a load would do", body = LoadReport),
+        upload::UnknownFormat,
+        ServiceFailure,
+    ),
+)]
+async fn check_facts(
+    State(warehouse): State<Warehouse>,
+    Path(TablePath { table }): Path<TablePath>,
+    RawQuery(query): RawQuery,
+    upload: Upload,
+) -> Result<Json<LoadReport>> {
+    let (Listing { limit }, options) = options_beside("limit", query)?;
+    Ok(Json(warehouse.dry_run(&table, &upload.input(options), limit).await?))
+}
+
+/// List the loads that are under way
+#[utoipa::path(get, path = "/api/loads", tag = "Facts", responses(
+    (status = 200, description = "Those of this server, oldest first", body = [Load]),
+))]
+async fn list_loads(State(warehouse): State<Warehouse>) -> Json<Vec<Load>> {
+    Json(warehouse.loads())
 }
 
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>> {
     let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
     key.transpose().map_err(|_| Error::invalid("the Idempotency-Key is not UTF-8"))
-}
-
-/// The file, if the body needed one, lasts as long as the value that is returned for it.
-async fn receive(
-    warehouse: &Warehouse,
-    format: Format,
-    body: Body,
-) -> Result<(Input, Option<NamedTempFile>)> {
-    let too_large = || Error::too_large("the body is larger than 64 GiB; load it in parts");
-    if body.size_hint().lower() > MAX_BODY_BYTES {
-        return Err(too_large());
-    }
-    let (mut buffer, mut size, mut spooled) = (Vec::new(), 0, None::<NamedTempFile>);
-    let mut frames = body.into_data_stream();
-    while let Some(frame) = frames.next().await {
-        let frame =
-            frame.map_err(|error| Error::invalid(format!("the body was cut short: {error}")))?;
-        buffer.extend_from_slice(&frame);
-        size += frame.len() as u64;
-        if size > MAX_BODY_BYTES {
-            return Err(too_large());
-        }
-        if buffer.len() >= BUFFER_BYTES {
-            let create = || {
-                NamedTempFile::with_suffix_in(format!(".{SPOOLED_EXTENSION}"), warehouse.spool())
-            };
-            let file = spooled.take().map_or_else(create, Ok)?;
-            blocking(|| spooled.insert(file).write_all(&buffer))?;
-            buffer.clear();
-        }
-    }
-    let Some(mut file) = spooled else { return Ok((Input::bytes(format, buffer), None)) };
-    blocking(|| file.write_all(&buffer))?;
-    Ok((Input::file(format, file.path()), Some(file)))
 }

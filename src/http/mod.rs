@@ -3,6 +3,7 @@
 mod cache;
 mod encode;
 mod facts;
+mod files;
 mod guard;
 mod metrics;
 mod openapi;
@@ -12,6 +13,7 @@ mod problem;
 mod sql;
 mod status;
 mod tables;
+mod upload;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

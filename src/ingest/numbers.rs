@@ -1,10 +1,13 @@
 //! Numbers from text, with no digit lost.
 
+use std::borrow::Cow;
+
 use alloy::primitives::U256;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// What separates a number's whole part from its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DecimalMark {
     /// 1,234.5
@@ -13,45 +16,149 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// Which decimal marks a text is a number with. Each has it with a point and no thousands separators.
+pub enum Marked<'a> {
+    Neither,
+    /// It is the same number with both.
+    Either(Cow<'a, str>),
+    Only(DecimalMark, Cow<'a, str>),
+    /// It is a different number with each.
+    Both,
+}
+
 impl DecimalMark {
     /// Rewrites `text` with a point and no thousands separators, if it is a number with this mark.
-    pub(super) fn plain(self, text: &str) -> Option<String> {
+    pub(super) fn plain(self, text: &str) -> Option<Cow<'_, str>> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (negative, unsigned) = split_sign(text);
-        if !unsigned
-            .strip_prefix(mark)
-            .unwrap_or(unsigned)
-            .starts_with(|first: char| first.is_ascii_digit())
-        {
+        let (whole, rest) =
+            unsigned.split_at(unsigned.find([mark, 'e', 'E']).unwrap_or(unsigned.len()));
+        let mut groups = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']);
+        let first = groups.next()?;
+        let may_group = (1..=3).contains(&first.len()) && !first.starts_with('0');
+        if !is_digits(first) || !groups.clone().all(|group| may_group && group.len() == 3) {
             return None;
         }
-        let (whole, fraction) =
-            unsigned.split_at(unsigned.find([mark, 'e', 'E']).unwrap_or(unsigned.len()));
-        let fraction = fraction.replacen(mark, ".", 1);
-        let groups: Vec<_> = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
-        let grouped = (1..=3).contains(&groups[0].len())
-            && !groups[0].starts_with('0')
-            && groups[1..].iter().all(|group| group.len() == 3);
-        let plain = format!("{}{}{fraction}", if negative { "-" } else { "" }, groups.concat());
-        ((groups.len() == 1 || grouped) && plain.parse::<f64>().is_ok()).then_some(plain)
+        let mut plain = String::with_capacity(text.len());
+        plain.extend(negative.then_some('-'));
+        plain.extend([first].into_iter().chain(groups));
+        let fraction = rest.strip_prefix(mark).or_else(|| (!rest.contains('.')).then_some(rest))?;
+        plain.extend((fraction.len() < rest.len()).then_some('.'));
+        plain.push_str(fraction);
+        plain.parse::<f64>().is_ok().then_some(plain.into())
     }
 }
 
-/// The value of one to nine digits.
 #[inline]
-pub fn few_digits(text: &str) -> Option<u32> {
-    let next = |value: u32, byte: u8| Some(value * 10 + char::from(byte).to_digit(10)?);
-    if (1..=9).contains(&text.len()) { text.bytes().try_fold(0, next) } else { None }
+fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+#[inline]
+pub fn marked(text: &str) -> Marked<'_> {
+    use DecimalMark::{Comma, Point};
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let whole = unsigned.bytes().take_while(u8::is_ascii_digit).count();
+    // One mark cannot be a thousands separator unless it stands where that would.
+    let is_decimal = |fraction: &[u8]| {
+        fraction.iter().all(u8::is_ascii_digit)
+            && (fraction.len() != 3 || whole > 3 || unsigned.starts_with('0'))
+    };
+    match &unsigned.as_bytes()[whole..] {
+        [] if whole > 0 => Marked::Either(text.into()),
+        [b'.', fraction @ ..] if whole > 0 && is_decimal(fraction) => {
+            Marked::Only(Point, text.into())
+        }
+        [b',', fraction @ ..] if whole > 0 && is_decimal(fraction) => {
+            Marked::Only(Comma, text.replacen(',', ".", 1).into())
+        }
+        [b'.' | b',', fraction @ ..] if whole > 0 && fraction.iter().all(u8::is_ascii_digit) => {
+            Marked::Both
+        }
+        _ => match (Point.plain(text), Comma.plain(text)) {
+            (Some(point), Some(comma)) if point == comma => Marked::Either(point),
+            (Some(_), Some(_)) => Marked::Both,
+            (Some(point), None) => Marked::Only(Point, point),
+            (None, Some(comma)) => Marked::Only(Comma, comma),
+            (None, None) => Marked::Neither,
+        },
+    }
+}
+
+/// Takes off what a spreadsheet's format puts around a number: a currency sign or `%`, which is
+/// returned, and brackets or another way to write a minus.
+pub fn undress(text: &str) -> (String, Option<char>) {
+    let is_unit = |each| matches!(each, '%' | '$' | '£' | '¥' | '\u{20a0}'..='\u{20bf}');
+    let (mut rest, mut signs, mut units) = (text, String::new(), Vec::new());
+    loop {
+        let (first, last) = (rest.chars().next(), rest.chars().next_back());
+        let (front, back) = match (first, last) {
+            (Some('('), Some(')')) => (first, last),
+            (Some(first), _) if is_unit(first) || matches!(first, '-' | '−') => {
+                (Some(first), None)
+            }
+            (_, Some(last)) if is_unit(last) || last == '-' => (None, Some(last)),
+            _ => break,
+        };
+        match front.or(back) {
+            Some(unit) if is_unit(unit) => units.push(unit),
+            _ => signs.push('-'),
+        }
+        let length = |end: Option<char>| end.map_or(0, char::len_utf8);
+        rest = rest[length(front)..rest.len() - length(back)].trim();
+    }
+    if units.len() > 1 { (text.into(), None) } else { (signs + rest, units.pop()) }
+}
+
+/// A percentage is a hundredth of its number.
+pub fn in_unit(plain: &str, unit: Option<char>) -> String {
+    format!("{plain}{}", if unit == Some('%') { "e-2" } else { "" })
+}
+
+/// A spreadsheet's number as it would show it: past 15 digits there is only the noise of arithmetic.
+/// `None` for a whole number so large that its last digits are gone.
+pub fn as_shown(text: &str) -> Option<Cow<'_, str>> {
+    const EXACT_WHOLES: f64 = (1_u64 << 53) as f64;
+    if text.len() <= 15 {
+        return Some(text.into());
+    }
+    let number = text.parse::<f64>().ok().filter(|number| number.abs() < EXACT_WHOLES)?;
+    if number.fract() == 0.0 {
+        return Some(text.into());
+    }
+    Some(format!("{number:.14e}").parse::<f64>().ok()?.to_string().into())
+}
+
+/// The digits of a number that has at most 18 and no exponent, and how many follow its point.
+#[inline(always)]
+pub fn short(text: &str) -> Option<(i64, u8)> {
+    let (sign, digits) = match text.as_bytes() {
+        [b'-', digits @ ..] => (-1, digits),
+        digits => (1, digits),
+    };
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    let (mut value, mut scale) = (0, 0);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte.wrapping_sub(b'0') {
+            digit @ 0..=9 => value = value * 10 + i64::from(digit),
+            _ if byte == b'.' && scale == 0 && at + 1 < digits.len() => {
+                scale = digits.len() - at - 1
+            }
+            _ => return None,
+        }
+    }
+    Some((sign * value, scale as u8))
 }
 
 /// The number times `10^scale`, if that is whole.
 #[inline]
 pub fn scaled(text: &str, scale: u8) -> Option<i128> {
-    if let Ok(whole) = text.parse::<i64>() {
-        return match scale {
-            0 => Some(whole.into()),
-            _ => i128::from(whole).checked_mul(10_i128.pow(scale.into())),
-        };
+    if let Some((digits, written)) = short(text)
+        && let Some(shift @ ..=18) = scale.checked_sub(written)
+    {
+        return Some(i128::from(digits) * i128::from(10_i64.pow(shift.into())));
     }
     let (negative, magnitude) = wide_scaled(text, scale)?;
     let magnitude = i128::try_from(magnitude).ok()?;

@@ -3,8 +3,8 @@
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
 
-use super::json::Standard;
-use super::{Sink, values};
+use super::values::{self, Standard};
+use super::{BATCH_TEXT_BYTES, MAX_ROW_BYTES, row_too_long};
 use crate::error::{Error, Result};
 use crate::schema::{BatchBuilder, Column, Template, TextWriter, Type, Value};
 
@@ -33,26 +33,34 @@ impl Rows {
         for (position, ty, values) in &self.columns {
             given[*position] = Some((values, TextWriter::new(*ty, values)));
         }
-        let mut sink =
-            Sink { columns, batch: BatchBuilder::new(columns), batch_rows, rows: 0, emit };
-        let mut text = Vec::new();
+        let (mut batch, mut text) = (BatchBuilder::new(columns), Vec::new());
         for row in 0..self.count {
             let mut bytes = 0;
-            sink.add_row(None, |batch, position, column| match &given[position] {
-                Some((values, writer)) if values.is_valid(row) => {
-                    text.clear();
-                    writer.write(row, &mut text);
-                    bytes += text.len();
-                    if bytes > super::MAX_ROW_BYTES {
-                        return Err(super::row_too_long());
+            for (position, column) in columns.iter().enumerate() {
+                let pushed = match &given[position] {
+                    Some((values, writer)) if values.is_valid(row) => {
+                        text.clear();
+                        writer.write(row, &mut text);
+                        bytes += text.len();
+                        let text = str::from_utf8(&text).map_err(Error::internal)?;
+                        match bytes {
+                            ..=MAX_ROW_BYTES => {
+                                values::push(&mut batch, position, column.ty, text, &mut Standard)
+                            }
+                            _ => Err(row_too_long()),
+                        }
                     }
-                    let text = str::from_utf8(&text).map_err(Error::internal)?;
-                    values::push(batch, position, column.ty, text, &mut Standard)
-                }
-                _ => batch.push(position, Value::Null),
-            })?;
+                    _ => batch.push(position, Value::Null),
+                };
+                pushed.map_err(|error| error.in_column(&column.name).in_row(row as u64 + 1, 0))?;
+            }
+            batch.end_row();
+            let is_full = batch.rows() >= batch_rows || batch.variable_bytes() >= BATCH_TEXT_BYTES;
+            if is_full || row + 1 == self.count {
+                emit(batch.finish()?)?;
+            }
         }
-        sink.flush()
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use alloy::hex;
 use alloy::primitives::{I256, U256};
 
-use super::dates::{self, DateOrder, Readings};
+use super::dates::{self, DateOrder, Moment, Readings};
 use super::numbers;
 use crate::error::{Error, Result, quoted};
 use crate::schema::{BatchBuilder, Type, Value, flip_sign};
@@ -16,6 +16,31 @@ pub trait Spelling {
     fn plain_number<'a>(&mut self, text: &'a str) -> Result<Cow<'a, str>>;
     /// Picks among what a date is in each order. It is valid in at least one.
     fn date_order(&mut self, readings: Readings) -> Result<DateOrder>;
+    /// The earliest year that two digits stand for.
+    fn first_year(&mut self) -> Result<u16>;
+}
+
+/// Programs write no local spellings.
+pub struct Standard;
+
+impl Spelling for Standard {
+    #[inline]
+    fn plain_number<'a>(&mut self, text: &'a str) -> Result<Cow<'a, str>> {
+        Ok(text.into())
+    }
+
+    fn date_order(&mut self, readings: Readings) -> Result<DateOrder> {
+        match readings {
+            Readings::Only(order) => Ok(order),
+            Readings::Both { .. } => {
+                Err(Error::invalid("the day and month are ambiguous; write it like 2024-01-31"))
+            }
+        }
+    }
+
+    fn first_year(&mut self) -> Result<u16> {
+        Err(Error::invalid("the century is ambiguous; write it like 2024-01-31"))
+    }
 }
 
 /// Parses `text` and adds it to the column at `position`.
@@ -27,13 +52,13 @@ pub fn push(
     text: &str,
     spelling: &mut impl Spelling,
 ) -> Result<()> {
-    // The commonest values need no trimming, have one spelling, and always fit.
-    match (ty, numbers::few_digits(text)) {
-        (Type::Text, _) => batch.push(position, Value::Text(text)),
-        (Type::Int | Type::BigInt, Some(number)) => {
-            batch.push(position, Value::Integer(number.into()))
+    // The commonest values need no trimming, and have one spelling.
+    match ty {
+        Type::Text => batch.push(position, Value::Text(text)),
+        Type::Int | Type::BigInt if let Some((number, 0)) = numbers::short(text) => {
+            let pushed = batch.push(position, Value::Integer(number.into()));
+            pushed.map_err(|error| error.within(quoted(text)))
         }
-        (Type::Double, Some(number)) => batch.push(position, Value::Double(number.into())),
         _ => push_parsed(batch, position, ty, text, spelling),
     }
 }
@@ -46,7 +71,7 @@ fn push_parsed(
     spelling: &mut impl Spelling,
 ) -> Result<()> {
     let mut bytes = Vec::new();
-    let pushed = match parse(ty, text.trim(), spelling, &mut bytes) {
+    let pushed = match parse(ty, trim(text), spelling, &mut bytes) {
         Ok(Some(value)) => batch.push(position, value),
         Ok(None) => return Err(misfit(text, ty)),
         Err(error) => Err(error),
@@ -54,6 +79,18 @@ fn push_parsed(
     pushed.map_err(|error| error.within(quoted(text)))
 }
 
+/// Quick where there is nothing to trim.
+#[inline(always)]
+pub fn trim(text: &str) -> &str {
+    let is_kept = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_kept(text.as_bytes().first()) && is_kept(text.as_bytes().last()) {
+        text
+    } else {
+        text.trim()
+    }
+}
+
+#[cold]
 fn misfit(text: &str, ty: Type) -> Error {
     let hint = match ty {
         Type::Boolean => "; write true or false",
@@ -84,10 +121,12 @@ fn parse<'a>(
         }
         Type::Boolean => return Ok(boolean(text).map(Value::Boolean)),
         Type::Date => {
-            return Ok(dates::days(text, spelling)?.map(|days| Value::Integer(days.into())));
+            let days = dates::moment(text, spelling)?.and_then(Moment::days);
+            return Ok(days.map(|days| Value::Integer(days.into())));
         }
         Type::Timestamp => {
-            return Ok(dates::micros(text, spelling)?.map(|micros| Value::Integer(micros.into())));
+            let moment = dates::moment(text, spelling)?;
+            return Ok(moment.map(|moment| Value::Integer(moment.micros().into())));
         }
         Type::Uint256 => word(&spelling.plain_number(text)?)
             .filter(|(negative, magnitude)| !negative || magnitude.is_zero())
@@ -109,7 +148,7 @@ fn boolean(text: &str) -> Option<bool> {
     (truth || is_any(["false", "f", "no", "n", "0"])).then_some(truth)
 }
 
-fn hex_digits(text: &str) -> Option<&str> {
+pub fn hex_digits(text: &str) -> Option<&str> {
     let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))?;
     digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then_some(digits)
 }

@@ -71,7 +71,7 @@ impl Ledger {
                 }
                 draft.retract(ids)?;
                 if let Some(rows) = rows {
-                    let most = self.chunk_rows(table);
+                    let most = self.shared.chunk_rows(table);
                     blocking(|| rows.read(&table.template, most, &mut |facts| draft.push(&facts)))?;
                 }
             }

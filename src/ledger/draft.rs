@@ -10,6 +10,7 @@ use tempfile::SpooledTempFile;
 
 use crate::codec::retractions::Ids;
 use crate::error::Result;
+use crate::progress::Progress;
 use crate::schema::{Definition, Template};
 use crate::{codec, contract};
 
@@ -27,6 +28,7 @@ pub struct Draft {
     pub follows: Option<B256>,
     pub rows: u64,
     pub claims: Vec<B256>,
+    pub progress: Progress,
 }
 
 impl Draft {
@@ -41,6 +43,7 @@ impl Draft {
             follows: None,
             rows: 0,
             claims,
+            progress: Progress::default(),
         }
     }
 

@@ -46,6 +46,16 @@ pub struct Admission {
     pub(super) rows: u64,
     pub(super) entries: u64,
     waiting: Vec<Run>,
+    pub(super) clashes: Clashes,
+}
+
+/// Where a dry run keeps the clashes that would stop a write.
+#[derive(Default)]
+pub struct Clashes {
+    /// How many to list. With none, the first clash stops the admission.
+    pub most: Option<usize>,
+    pub listed: Vec<Clash>,
+    pub unlisted: u64,
 }
 
 /// Consecutive keys in consecutive rows.
@@ -91,7 +101,23 @@ pub fn halves(claim: &B256) -> [u128; 2] {
     [0, 1].map(|half| u128::from_be_bytes(claim.as_chunks().0[half]))
 }
 
+impl Clashes {
+    /// Returns the clash if it is to stop the admission.
+    pub fn report(&mut self, clash: Clash) -> Option<Clash> {
+        match self.most {
+            None => return Some(clash),
+            Some(most) if self.listed.len() < most => self.listed.push(clash),
+            Some(_) => self.unlisted += 1,
+        }
+        None
+    }
+}
+
 impl Clash {
+    pub fn row(self) -> Option<u64> {
+        if let Self::Key { row, .. } | Self::Link { row, .. } = self { Some(row) } else { None }
+    }
+
     /// Whether it is with what has landed, rather than within the commit.
     pub fn is_with_landed(self) -> bool {
         match self {
@@ -137,6 +163,7 @@ impl KeyIndex {
             rows: 0,
             entries: 0,
             waiting: Vec::new(),
+            clashes: Clashes::default(),
         })
     }
 
@@ -230,16 +257,29 @@ impl Admission {
         waiting.sort_unstable();
         let mut table = self.transaction.open_table(RUNS)?;
         for runs in waiting.chunk_by(|a, b| a.last.checked_add(1) == Some(b.first)) {
-            let (first, last) = (runs[0].first, runs[runs.len() - 1].last);
-            let below = table.range(..=last)?.next_back().transpose()?;
-            let below = below.map(|(start, entry)| (start.value(), entry.value()));
-            if let Some((start, (_, commit))) = below.filter(|(_, (end, _))| *end >= first) {
-                let key = start.max(first);
-                let run = runs[runs.partition_point(|run| run.last < key)];
-                let row = run.row + (key - run.first) as u64;
-                return Ok(Some(Clash::Key { row, landed: commit != self.commit }));
+            let (first, mut last) = (runs[0].first, Some(runs[runs.len() - 1].last));
+            // From the top down, around any keys that are taken.
+            while let Some(top) = last.filter(|&top| top >= first) {
+                let below = table.range(..=top)?.next_back().transpose()?;
+                let below = below.map(|(start, entry)| (start.value(), entry.value()));
+                let Some((start, (end, commit))) = below.filter(|(_, (end, _))| *end >= first)
+                else {
+                    table.insert(first, (top, self.commit))?;
+                    break;
+                };
+                for key in start.max(first)..=end.min(top) {
+                    let run = runs[runs.partition_point(|run| run.last < key)];
+                    let row = run.row + (key - run.first) as u64;
+                    let clash = Clash::Key { row, landed: commit != self.commit };
+                    if let Some(clash) = self.clashes.report(clash) {
+                        return Ok(Some(clash));
+                    }
+                }
+                if end < top {
+                    table.insert(end + 1, (top, self.commit))?;
+                }
+                last = start.checked_sub(1);
             }
-            table.insert(first, (last, self.commit))?;
             self.entries += 1;
         }
         Ok(None)

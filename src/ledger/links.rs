@@ -38,7 +38,10 @@ impl Admission {
             };
             if known.0 != parent {
                 let (row, landed) = (self.rows + row as u64, known.2 != self.commit);
-                return Ok(Some(Clash::Link { columns, row, landed }));
+                match self.clashes.report(Clash::Link { columns, row, landed }) {
+                    None => continue,
+                    clash => return Ok(clash),
+                }
             }
             known.1 = if is_retracted { known.1 - 1 } else { known.1 + 1 };
         }

@@ -12,10 +12,12 @@
 
 mod amend;
 mod archive;
+mod clashes;
 mod commits;
 mod content;
 mod decoded;
 mod draft;
+mod dry_run;
 mod fetch;
 mod follow;
 mod index;
@@ -38,10 +40,12 @@ use alloy::primitives::{Address, B256};
 pub use amend::Amendment;
 pub use commits::{CommitInfo, CommitKind};
 pub use decoded::Decoded;
+pub use dry_run::{LoadReport, MAX_LISTED_ROWS};
 pub use follow::{Moment, Snapshot};
 pub use index::{Position, SkippedCommit};
 use parking_lot::Mutex;
 pub use scan::Scan;
+use tempfile::NamedTempFile;
 pub use write::Written;
 
 use self::archive::Archive;
@@ -87,7 +91,20 @@ pub struct Ledger {
     staged_gas: Mutex<foldhash::HashMap<B256, u64>>,
 }
 
+/// Marks the files in the spool folder that are the server's own to delete.
+pub const SPOOLED_EXTENSION: &str = "spooled";
+
 impl Ledgers {
+    /// A file that is deleted when it is dropped, or at the next start.
+    pub fn spool_file(&self) -> Result<NamedTempFile> {
+        Ok(NamedTempFile::with_suffix_in(format!(".{SPOOLED_EXTENSION}"), &self.spool)?)
+    }
+
+    fn chunk_rows(&self, table: &Definition) -> usize {
+        let configured = self.facts_per_transaction.map_or(usize::MAX, usize::from);
+        crate::codec::max_rows(&table.template.columns).min(configured)
+    }
+
     fn folder(&self, address: Address, origin: B256) -> PathBuf {
         self.archives.join(format!("{address:#x}-{}", alloy::hex::encode(&origin[..8])))
     }

@@ -8,14 +8,15 @@ use alloy::sol_types::{SolCall, SolInterface};
 use tokio::sync::MutexGuard;
 use tokio::task::spawn_blocking;
 
-use super::Ledger;
 use super::draft::Draft;
 use super::index::Position;
 use super::keys::Clash;
+use super::{Ledger, Ledgers};
 use crate::chain::{Receipt, SendError};
 use crate::contract::FactLedger::{FactLedgerErrors, appendCall, commitCall, stageCall};
 use crate::contract::with_piece;
 use crate::error::{Error, ErrorKind, Result};
+use crate::progress::Stage;
 use crate::runtime::blocking;
 
 /// A call's selector, fixed arguments and padding.
@@ -57,6 +58,7 @@ impl Ledger {
         let mut filter = None;
         let mut receipts = Vec::new();
         let content = self.stage(draft, &mut receipts).await?;
+        draft.progress.set(Stage::Committing, 0, 1);
         if turn.is_none() {
             *turn = Some(self.committing.lock().await);
         }
@@ -102,18 +104,16 @@ impl Ledger {
 
     /// Publishes the content ahead of its commit, unless it fits in the commit's own transaction.
     async fn stage(&self, draft: &mut Draft, receipts: &mut Vec<Receipt>) -> Result<Body> {
-        let room = self.chain().info().max_call_bytes;
-        let room = room.saturating_sub(CALL_OVERHEAD_BYTES + 32 * draft.claims.len());
-        if room == 0 {
-            return Err(Error::service("the chain's gas limit is too low to hold a commit"));
-        }
-        let mut pieces = draft.pieces(room, self.shared.facts_per_transaction.is_some())?;
+        let progress = draft.progress.clone();
+        let mut pieces = self.shared.pieces(draft)?;
         if pieces.len() <= 1 {
             return Ok(Body::Whole(pieces.next().transpose()?.unwrap_or_default()));
         }
         let (id, mut hash) = (B256::random(), B256::ZERO);
         let size = if self.chain().info().is_free { DEVELOPMENT_WINDOW } else { WINDOW };
+        let total = pieces.len() as u64;
         while pieces.len() > 0 {
+            progress.set(Stage::Sending, total - pieces.len() as u64, total);
             let window: Vec<_> = blocking(|| pieces.by_ref().take(size).collect::<Result<_>>())?;
             let calls = window
                 .iter()
@@ -126,6 +126,21 @@ impl Ledger {
             hash = hashing.await?;
         }
         Ok(Body::Staged { id, hash })
+    }
+}
+
+impl Ledgers {
+    /// A draft's content, cut to fit this chain's transactions.
+    pub(super) fn pieces<'a>(
+        &self,
+        draft: &'a mut Draft,
+    ) -> Result<impl ExactSizeIterator<Item = Result<Bytes>> + use<'a>> {
+        let room = self.chain.info().max_call_bytes;
+        let room = room.saturating_sub(CALL_OVERHEAD_BYTES + 32 * draft.claims.len());
+        if room == 0 {
+            return Err(Error::service("the chain's gas limit is too low to hold a commit"));
+        }
+        draft.pieces(room, self.facts_per_transaction.is_some())
     }
 }
 

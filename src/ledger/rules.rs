@@ -54,7 +54,7 @@ impl Ledger {
             if clash.is_some() {
                 break;
             }
-            clash = self.index(&mut admission, &facts?, false)?;
+            clash = admission.index(&self.first_definition.template, &facts?, false)?;
         }
         let clash = if clash.is_some() { clash } else { admission.flush()? };
         Ok(clash.map_or(Ok(tip), Err))
@@ -128,7 +128,7 @@ impl Ledger {
         for chunk in chunks {
             let chunk = chunk?;
             let facts = codec::decode(&table, &chunk, &every_column)?;
-            refuse(self.index(admission, &facts.project(&ruled)?, false)?)?;
+            refuse(admission.index(&table.template, &facts.project(&ruled)?, false)?)?;
             listed.push((chunk.len() as u32, facts.num_rows() as u32, crc32fast::hash(&chunk)));
         }
         refuse(admission.flush()?)?;
@@ -143,7 +143,7 @@ impl Ledger {
     }
 
     /// Locks the key index, once it has caught up with the archive.
-    fn current_keys(&self) -> Result<(MutexGuard<'_, KeyIndex>, Position)> {
+    pub(super) fn current_keys(&self) -> Result<(MutexGuard<'_, KeyIndex>, Position)> {
         let mut keys = self.keys.lock();
         let tip = self.archive.tip();
         let mut indexed = self.archive.find(keys.head()).unwrap_or_default();
@@ -179,20 +179,21 @@ impl Ledger {
         if !ruled.is_empty() {
             for (chunk, runs) in self.archive.chunks(ids, at)? {
                 let facts = codec::decode(&table, &self.archive.read(&chunk)?, &ruled)?;
-                self.index(admission, &rows_of(&facts, &runs)?, is_retracted)?;
+                admission.index(&table.template, &rows_of(&facts, &runs)?, is_retracted)?;
             }
         }
         Ok(())
     }
+}
 
+impl Admission {
     /// `facts` has the template's ruled columns.
-    fn index(
-        &self,
-        admission: &mut Admission,
+    pub(super) fn index(
+        &mut self,
+        template: &Template,
         facts: &RecordBatch,
         is_retracted: bool,
     ) -> Result<Option<Clash>> {
-        let template = &self.first_definition.template;
         let (ruled, key) = (template.ruled_columns(), template.primary_key());
         let only = |columns: &[usize]| {
             let place = |column: &usize| ruled.partition_point(|each| each < column);
@@ -201,18 +202,15 @@ impl Ledger {
         let mut clash = None;
         match (key.is_empty(), is_retracted) {
             (true, _) => {}
-            (_, true) => admission.remove_keys(&only(&key)?)?,
-            (_, false) => clash = admission.add_keys(&only(&key)?)?,
+            (_, true) => self.remove_keys(&only(&key)?)?,
+            (_, false) => clash = self.add_keys(&only(&key)?)?,
         }
         for (finer, coarser) in template.links() {
-            clash = clash.or(admission.link(
-                (finer, coarser),
-                &only(&[finer, coarser])?,
-                is_retracted,
-            )?);
+            clash =
+                clash.or(self.link((finer, coarser), &only(&[finer, coarser])?, is_retracted)?);
         }
         if !is_retracted {
-            admission.rows += facts.num_rows() as u64;
+            self.rows += facts.num_rows() as u64;
         }
         Ok(clash)
     }

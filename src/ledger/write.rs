@@ -7,25 +7,24 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use serde::Serialize;
 use tokio::sync::{MutexGuard, oneshot};
+use utoipa::ToSchema;
 
 use super::Ledger;
 use super::draft::Draft;
 use super::keys::{Clash, claim};
 use super::publish::outraced;
 use crate::chain::Receipt;
-use crate::codec;
-use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ingest::{self, Input, Rows};
 use crate::runtime::blocking;
 use crate::schema::Definition;
-use crate::schema::TextWriter;
 
 /// The largest input that waits to share a commit.
 const SMALL_INPUT_BYTES: u64 = 64 << 10;
 const MAX_WRITES_IN_COMMIT: usize = 128;
 
 /// What a write did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Written {
     /// Facts added: none if the idempotency key had been used for the same input.
@@ -35,6 +34,7 @@ pub struct Written {
     /// The write's share of its transactions' gas, by facts.
     pub gas_used: u64,
     /// The hashes of its transactions; the last is the commit.
+    #[schema(value_type = Vec<String>)]
     pub transactions: Vec<B256>,
 }
 
@@ -89,12 +89,17 @@ impl Ledger {
         claim: Option<B256>,
     ) -> Result<Written> {
         let mut draft = Draft::new(&self.shared.spool, table.clone(), claim.into_iter().collect());
-        let (template, chunk_rows) = (&table.template, self.chunk_rows(&table));
+        let (template, chunk_rows) = (&table.template, self.shared.chunk_rows(&table));
         let read = |emit: &mut dyn FnMut(RecordBatch) -> Result<()>| match source {
             Source::File(input) => ingest::read(template, input, chunk_rows, emit),
             Source::Statement(rows) => rows.read(template, chunk_rows, emit),
         };
+        if let Source::File(input) = source {
+            draft.progress = input.progress.clone();
+        }
         let size = match source {
+            // There is no telling how much a compressed file holds.
+            Source::File(input) if input.is_compressed()? => u64::MAX,
             Source::File(input) => input.size()?,
             Source::Statement(rows) => rows.size(),
         };
@@ -118,11 +123,6 @@ impl Ledger {
             Ok(receipts) => self.written(draft.rows, &receipts).await,
             Err(clash) => self.settle(clash, &mut draft, 0).await,
         }
-    }
-
-    pub(super) fn chunk_rows(&self, table: &Definition) -> usize {
-        let configured = self.shared.facts_per_transaction.map_or(usize::MAX, usize::from);
-        codec::max_rows(&table.template.columns).min(configured)
     }
 
     /// Each write starts a task, and each task takes at least one waiting write, so none is left.
@@ -150,7 +150,8 @@ impl Ledger {
         let mut rows = 0;
         let fits = |write: &&SmallWrite| {
             rows += write.rows.num_rows();
-            rows <= self.chunk_rows(&write.table) && Arc::ptr_eq(&write.table, &waiting[0].table)
+            rows <= self.shared.chunk_rows(&write.table)
+                && Arc::ptr_eq(&write.table, &waiting[0].table)
         };
         let count = waiting.iter().take(MAX_WRITES_IN_COMMIT).take_while(fits).count();
         waiting.drain(..count).collect()
@@ -228,53 +229,16 @@ impl Ledger {
         first_row: u64,
     ) -> Result<Written> {
         let conflict = |message: &str| Error::new(ErrorKind::Conflict, message);
-        let (row, names, message) = match clash {
-            Clash::Claim { same_content: true, .. } => return self.written(0, &[]).await,
-            Clash::Claim { .. } => {
-                return Err(conflict("the idempotency key was used for other input"));
+        match clash {
+            Clash::Claim { same_content: true, .. } => self.written(0, &[]).await,
+            Clash::Claim { .. } => Err(conflict("the idempotency key was used for other input")),
+            Clash::Overtaken => Err(outraced()),
+            Clash::Key { .. } | Clash::Link { .. } => {
+                let (row, fault) = blocking(|| draft.explain(&[clash]))?.remove(0);
+                Err(fault.in_row(row - first_row + 1, 0))
             }
-            Clash::Overtaken => return Err(outraced()),
-            Clash::Key { row, landed } => {
-                let key = draft.table.template.primary_key();
-                let (names, values) = blocking(|| values_at(draft, key, row))?;
-                let place = if landed { "already in the table" } else { "also in another row" };
-                (row, names, format!("the primary key {values} is {place}"))
-            }
-            Clash::Link { columns: (finer, coarser), row, landed } => {
-                let (finer, value) = blocking(|| values_at(draft, vec![finer], row))?;
-                let place = if landed { "the table" } else { "another row" };
-                let name = draft.table.template.columns[coarser].name.clone();
-                let message = format!(
-                    "a hierarchy gives each {finer} one {name}, and {value} has a different one in {place}"
-                );
-                (row, name, message)
-            }
-        };
-        Err(conflict(&message).in_column(&names).in_row(row - first_row + 1, None))
-    }
-}
-
-/// The names of some columns, and their values in one row.
-fn values_at(draft: &mut Draft, columns: Vec<usize>, mut row: u64) -> Result<(String, String)> {
-    let table = draft.table.clone();
-    for facts in draft.facts(columns.clone())? {
-        let facts = facts?;
-        if let Some(later) = row.checked_sub(facts.num_rows() as u64) {
-            row = later;
-            continue;
         }
-        let columns = columns.iter().map(|&at| &table.template.columns[at]);
-        let (names, values): (Vec<_>, Vec<_>) = (columns.zip(facts.columns()))
-            .map(|(column, array)| {
-                (
-                    column.name.as_str(),
-                    quoted(&TextWriter::new(column.ty, array).text(row as usize)),
-                )
-            })
-            .unzip();
-        return Ok((names.join(", "), values.join(", ")));
     }
-    Err(Error::internal("a key clashed in a row past the end of the input"))
 }
 
 /// Which write a clash is in, and the first of the group's rows that is that write's.

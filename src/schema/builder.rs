@@ -48,7 +48,11 @@ enum Builder {
 
 impl<'a> BatchBuilder<'a> {
     pub fn new(columns: &'a [Column]) -> Self {
-        let builders = columns.iter().map(|column| Builder::new(column.ty)).collect();
+        Self::with_capacity(columns, 64)
+    }
+
+    pub fn with_capacity(columns: &'a [Column], rows: usize) -> Self {
+        let builders = columns.iter().map(|column| Builder::new(column.ty, rows)).collect();
         Self { columns, builders, rows: 0, variable_bytes: 0 }
     }
 
@@ -69,9 +73,19 @@ impl<'a> BatchBuilder<'a> {
         self.builders[index].push(value).ok_or_else(out_of_range)
     }
 
+    /// Stands in for a value that was refused, in a row that will be dropped.
+    pub fn push_gap(&mut self, index: usize) {
+        self.builders[index].push_null();
+    }
+
     /// Call once every column has had its value.
     pub fn end_row(&mut self) {
-        self.rows += 1;
+        self.end_rows(1);
+    }
+
+    /// Call once every column has had this many values.
+    pub fn end_rows(&mut self, rows: usize) {
+        self.rows += rows;
     }
 
     pub fn rows(&self) -> usize {
@@ -103,23 +117,25 @@ impl Column {
 }
 
 impl Builder {
-    fn new(ty: Type) -> Self {
+    fn new(ty: Type, rows: usize) -> Self {
         match ty.arrow() {
-            DataType::Boolean => Self::Boolean(BooleanBuilder::new()),
-            DataType::Int32 => Self::Int(Int32Builder::new()),
-            DataType::Int64 => Self::BigInt(Int64Builder::new()),
+            DataType::Boolean => Self::Boolean(BooleanBuilder::with_capacity(rows)),
+            DataType::Int32 => Self::Int(Int32Builder::with_capacity(rows)),
+            DataType::Int64 => Self::BigInt(Int64Builder::with_capacity(rows)),
             arrow @ DataType::Decimal128(precision, _) => Self::Decimal(
-                Decimal128Builder::new().with_data_type(arrow),
+                Decimal128Builder::with_capacity(rows).with_data_type(arrow),
                 10_u128.pow(precision.into()),
             ),
-            DataType::Float64 => Self::Double(Float64Builder::new()),
-            DataType::Utf8 => Self::Text(StringBuilder::new()),
-            DataType::Date32 => Self::Date(Date32Builder::new()),
-            arrow @ DataType::Timestamp(..) => {
-                Self::Timestamp(TimestampMicrosecondBuilder::new().with_data_type(arrow))
+            DataType::Float64 => Self::Double(Float64Builder::with_capacity(rows)),
+            DataType::Utf8 => Self::Text(StringBuilder::with_capacity(rows, 8 * rows)),
+            DataType::Date32 => Self::Date(Date32Builder::with_capacity(rows)),
+            arrow @ DataType::Timestamp(..) => Self::Timestamp(
+                TimestampMicrosecondBuilder::with_capacity(rows).with_data_type(arrow),
+            ),
+            DataType::FixedSizeBinary(width) => {
+                Self::Fixed(FixedSizeBinaryBuilder::with_capacity(rows, width))
             }
-            DataType::FixedSizeBinary(width) => Self::Fixed(FixedSizeBinaryBuilder::new(width)),
-            _ => Self::Bytes(BinaryBuilder::new()),
+            _ => Self::Bytes(BinaryBuilder::with_capacity(rows, 8 * rows)),
         }
     }
 

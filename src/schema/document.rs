@@ -12,7 +12,7 @@ use super::{
 };
 use crate::error::{Error, Result, quoted};
 
-const MAX_COLUMNS: usize = 1000;
+pub const MAX_COLUMNS: usize = 1000;
 const MAX_NAME_CHARS: usize = 200;
 
 /// A table's name, columns and named views.

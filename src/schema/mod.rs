@@ -13,7 +13,7 @@ mod types;
 pub use builder::{BatchBuilder, Value, batch_of, byte_values};
 pub use definition::Definition;
 pub use display::TextWriter;
-pub use document::{Document, ViewEntry};
+pub use document::{Document, MAX_COLUMNS, ViewEntry};
 pub use query_form::{I320, cast, int320_array, int320_values};
 pub use template::{
     Column, Declared, Operation, SYSTEM_COLUMNS, Template, View, ViewQuery, fold_case,

@@ -85,6 +85,11 @@ pub fn fold_case(name: &str) -> String {
 }
 
 impl Template {
+    /// One with no views or hierarchies, which is not yet checked.
+    pub(crate) fn of_columns(name: String, columns: Vec<Column>) -> Self {
+        Self { name, struct_name: None, columns, hierarchies: Vec::new(), views: Vec::new() }
+    }
+
     /// The table's name.
     pub fn name(&self) -> &str {
         &self.name

@@ -106,8 +106,7 @@ fn create(mut table: ast::CreateTable) -> Result<Change> {
         ));
     }
     let (name, columns) = (name_of(&table.name)?, create_table::columns(&table)?);
-    let mut template =
-        Template { name, struct_name: None, columns, hierarchies: Vec::new(), views: Vec::new() };
+    let mut template = Template::of_columns(name, columns);
     if let CreateTableOptions::With(options) = &table.table_options {
         for option in options {
             let levels = match option {

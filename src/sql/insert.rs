@@ -129,7 +129,7 @@ impl Insert {
                         "it has {} values, and the first has {width}",
                         row.len()
                     ));
-                    return Err(error.in_row(number as u64 + 1, None));
+                    return Err(error.in_row(number as u64 + 1, 0));
                 }
                 for (column, value) in row.iter().enumerate() {
                     cells.texts[column].push(literal_text(value, params)?.unwrap_or_else(|| {

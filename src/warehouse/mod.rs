@@ -12,6 +12,7 @@ mod history;
 mod information;
 mod listing;
 mod live;
+mod loads;
 mod reports;
 mod resolve;
 mod select;
@@ -33,6 +34,8 @@ pub use answer::{
 };
 pub use cached::CachedView;
 pub use history::{Commits, Contract};
+pub(crate) use loads::Load;
+pub use loads::TemplateReport;
 pub use reports::{Health, RegisteredView, TableInfo};
 pub use statements::Request;
 pub use why::{WeighedSource, Why};
@@ -46,14 +49,14 @@ use tokio::task::JoinSet;
 use self::catalog::Catalog;
 use self::counters::Counters;
 use self::cuboids::Cuboids;
+use self::loads::Loads;
 use self::select::Plans;
 use self::tables::Tables;
 use crate::cache::{MemoryStore, RedisStore, Store};
 use crate::chain::{Chain, EmbeddedChain, RpcChain};
 use crate::config::{Config, QueryLimits};
 use crate::error::{Error, Result};
-use crate::ingest::Input;
-use crate::ledger::{Decoded, Ledgers, Written};
+use crate::ledger::{Decoded, Ledgers, SPOOLED_EXTENSION};
 use crate::merge::{EmbeddedMerge, Merge, MySqlMerge};
 use crate::mysql::MySql;
 use crate::record_log::open_or_create;
@@ -61,7 +64,6 @@ use crate::runtime::blocking;
 
 /// How long closing waits for the chain to take the last records of cached views.
 const REGISTRY_PATIENCE: Duration = Duration::from_secs(5);
-const MAX_IDEMPOTENCY_KEY_BYTES: usize = 1024;
 
 /// Tables on a chain, and answers about them. Clones share one warehouse.
 #[derive(Clone)]
@@ -73,6 +75,7 @@ struct Parts {
     cuboids: Arc<Cuboids>,
     background: Mutex<JoinSet<()>>,
     plans: Plans,
+    loads: Loads,
     counters: Counters,
     /// Keeps two statements from both taking one name.
     changing: tokio::sync::Mutex<()>,
@@ -134,6 +137,7 @@ impl Warehouse {
             background: Mutex::new(cuboids.start()),
             cuboids,
             plans: Plans::default(),
+            loads: Loads::default(),
             counters: Counters::new(),
             changing: tokio::sync::Mutex::default(),
             limits: config.query_limits(),
@@ -143,26 +147,6 @@ impl Warehouse {
             mysql,
             folder_lock,
         })))
-    }
-
-    /// Adds all of the input's facts or none, and returns once they are on the chain. A repeat with
-    /// the same idempotency key and input adds nothing.
-    pub async fn append(
-        &self,
-        table: &str,
-        input: &Input,
-        idempotency_key: Option<&str>,
-    ) -> Result<Written> {
-        if idempotency_key.is_some_and(|key| !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len()))
-        {
-            let rule = format!("an idempotency key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes");
-            return Err(Error::invalid(rule));
-        }
-        let _busy = self.0.cuboids.adapter.as_ref().map(|adapter| adapter.busy());
-        let written = self.0.tables.get(table).await?.ledger.append(input, idempotency_key).await?;
-        self.0.counters.count_write(&written);
-        self.note_write();
-        Ok(written)
     }
 
     fn note_write(&self) {
@@ -193,8 +177,8 @@ impl Warehouse {
     }
 
     /// Where a door may keep input that is too large for memory.
-    pub(crate) fn spool(&self) -> &Path {
-        &self.0.ledgers.spool
+    pub(crate) fn spool_file(&self) -> Result<tempfile::NamedTempFile> {
+        self.0.ledgers.spool_file()
     }
 }
 
@@ -212,6 +196,3 @@ fn claim_folder(folder: &Path) -> Result<File> {
     }
     Ok(lock)
 }
-
-/// Marks the files in the spool folder that are the server's own to delete.
-pub(crate) const SPOOLED_EXTENSION: &str = "spooled";

@@ -10,6 +10,7 @@ mod dashboard;
 mod demo;
 mod differential;
 mod durability;
+mod files;
 mod history;
 mod http;
 mod live;

@@ -53,7 +53,7 @@ pub fn parse(text: &str) -> Result<load::Options> {
         let misuse = Error::invalid("FIELDS, IGNORE and a column list are only for CSV");
         return Err(misuse.within(file.display()));
     }
-    Ok(load::Options { table, files: vec![file], idempotency_key: None, read })
+    Ok(load::Options { table, files: vec![file], idempotency_key: None, dry_run: false, read })
 }
 
 fn fields(tokens: &mut Tokens<'_>, read: &mut ReadOptions) -> Result<()> {

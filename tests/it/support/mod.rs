@@ -66,6 +66,23 @@ pub fn template(name: &str, columns: &[&str]) -> Value {
     json!({ "name": name, "template": { "properties": columns.iter().map(property).collect::<Vec<_>>() } })
 }
 
+/// Runs the Python tests in a folder beside this one, against a server.
+pub fn pytest(folder: &str, server: &Server, environment: &[(&str, &str)]) {
+    let output = std::process::Command::new("python3")
+        .args(["-B", "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"])
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it").join(folder))
+        // With none of the developer's own settings, which could name another server.
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("SMARTVIEWS_URL", &server.url)
+        .envs(environment.iter().copied())
+        .current_dir(server.folder.path())
+        .output()
+        .expect("Python is installed; ./run.sh test does that");
+    let report = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&report));
+}
+
 pub fn parsed(template: &Value) -> Template {
     Template::from_json(template.to_string().as_bytes()).unwrap()
 }

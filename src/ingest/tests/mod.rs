@@ -1,5 +1,10 @@
+mod guesses;
+mod large;
+mod spreadsheets;
+
 use super::*;
-use crate::schema::TextWriter;
+use crate::error::Result;
+use crate::schema::{Template, TextWriter};
 
 fn template(columns: &str) -> Template {
     let properties: Vec<_> = (columns.split(' ').filter_map(|each| each.split_once(':')))
@@ -11,8 +16,13 @@ fn template(columns: &str) -> Template {
 
 /// Rows as `a|b`, with `∅` for NULL.
 fn rows(template: &Template, input: &Input) -> Result<Vec<String>> {
+    rows_in_batches(template, input, 2)
+}
+
+fn rows_in_batches(template: &Template, input: &Input, most: usize) -> Result<Vec<String>> {
     let mut rows = Vec::new();
-    read(template, input, 2, &mut |batch| {
+    read(template, input, most, &mut |batch| {
+        assert!(batch.num_rows() <= most);
         for row in 0..batch.num_rows() {
             let cells = template.columns.iter().zip(batch.columns()).map(|(column, array)| {
                 if array.is_null(row) {
@@ -78,7 +88,8 @@ fn an_ambiguous_or_broken_file_names_the_cause() {
             "row 1 (line 2): column `day`: \"01/02/2024\": the day and month",
         ),
         ("code,day\nx,01/02/2024\ny,13/01/2024\nz,01/13/2024\n", "day and month are ambiguous"),
-        ("code,day\nx,01/02/03\n", "does not fit the type date"),
+        ("code,day\nx,01/02/03\n", "day and month are ambiguous"),
+        ("code,day\nx,31/01/03\n", "century is ambiguous"),
         ("code;price\nx;1,230\n", "decimal mark is ambiguous"),
         ("code;price\nx;1.230\n", "decimal mark is ambiguous"),
         ("code,price\r\nx,1\r\n\r\ny,1.001\r\n", "row 2 (line 4): column `price`"),
@@ -94,7 +105,9 @@ fn an_ambiguous_or_broken_file_names_the_cause() {
         let error = csv(SALES, text).expect_err(text);
         assert!(error.message.contains(cause), "{text}: {error}");
     }
-    assert!(csv(SALES, b"code\ncaf\xe9\n").unwrap_err().message.contains("line 2 is not UTF-8"));
+    assert!(
+        csv(SALES, b"code\ncaf\xe9\n").unwrap_err().message.contains("(line 2): it is not UTF-8")
+    );
 }
 
 #[test]
@@ -167,9 +180,9 @@ fn json_faults_name_their_row() {
             "row 2: column `CODE`: it is given twice",
         ),
         (Format::Json, "[{},7]", "row 2: bad JSON"),
-        (Format::Json, "[{},{", "row 2: bad JSON"),
+        (Format::Json, "[{},\n{", "row 2 (line 2): bad JSON"),
         (Format::Json, "[{}] {}", "trailing characters"),
-        (Format::Json, &long, "row 2: it is longer than 16 MiB"),
+        (Format::Json, &long, "it is longer than 16 MiB"),
         (Format::Ndjson, "{}\n\n{\"price\":\"x\"}", "row 2 (line 3): column `price`"),
     ] {
         let error = rows(&template(SALES), &Input::bytes(format, text.to_owned())).unwrap_err();
@@ -180,7 +193,11 @@ fn json_faults_name_their_row() {
 #[test]
 fn what_could_be_misread_is_refused() {
     let cases = [
-        ("id:int t:text", "id,t\n1,\"Big\n2,plain\n3,\"Small\n4,x\n", "closing quote on line 4"),
+        (
+            "id:int t:text",
+            "id,t\n1,\"Big\n2,plain\n3,\"Small\n4,x\n",
+            "(line 4): text follows a closing quote",
+        ),
         ("t:text", "t\n\"Heroes\" live\n", "closing quote"),
         ("t:text", "t\n\"a\"b\"\n", "closing quote"),
         ("lat:double n:double", "lat,n\n40.712,\"1,5\"\n", "ambiguous"),

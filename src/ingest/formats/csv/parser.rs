@@ -25,7 +25,10 @@ impl Parser {
         let build = || {
             ReaderBuilder::new().delimiter(separator).quote(quote).quoting(quoting).build().into()
         };
-        Self(settings, Some(spare.map_or_else(build, |(_, reader)| reader)))
+        let mut reader: Box<Reader> = spare.map_or_else(build, |(_, reader)| reader);
+        // Its first read drops a byte order mark, which past the start of a file is text.
+        reader.read_field(b"\n", &mut [0]);
+        Self(settings, Some(reader))
     }
 }
 

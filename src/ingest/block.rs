@@ -1,0 +1,160 @@
+//! Some rows of a file as cells of text: what every format is read into.
+
+use crate::error::{Error, Result};
+
+/// The work of reading a block, which any thread can do.
+pub type Piece<'a> = Box<dyn FnOnce() -> Block + Send + 'a>;
+/// Takes a file's pieces in order, and says whether it wants more.
+pub type Emit<'a, 'b> = &'b mut dyn FnMut(Piece<'a>) -> Result<bool>;
+
+/// What a cell's place in its file says about its text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    /// As a person typed it, so it may be a mark for a missing value, or have a local spelling.
+    Typed,
+    /// Like `Typed`, between quotes: if it is empty, it is empty text.
+    Quoted,
+    /// A string of a format that has a NULL of its own.
+    Literal,
+    /// A number, truth value or time in its standard spelling.
+    Exact,
+    /// A spreadsheet's number, of which 15 digits are meant.
+    Float,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub first_cell: u32,
+    pub width: u32,
+    /// The line that it ends on, or its row in a sheet, or 0 in a format that has neither.
+    pub line: u64,
+    /// Why it cannot be a fact.
+    pub fault: Option<Box<Error>>,
+}
+
+pub struct Block {
+    /// The cells, end to end.
+    pub text: String,
+    /// Where each cell starts, then where the last one ends.
+    pub bounds: Vec<u32>,
+    pub kinds: Vec<Kind>,
+    pub rows: Vec<Row>,
+}
+
+impl Cell<'_> {
+    pub const NULL: Self = Self { kind: Kind::Null, text: "" };
+    /// What R, spreadsheets and databases write for a missing value.
+    const MISSING: [&'static str; 6] = ["", "NA", "N/A", "#N/A", "NULL", "\\N"];
+
+    /// Whether it is NULL in a column that is not text.
+    #[inline]
+    pub fn is_missing(self) -> bool {
+        match self.kind {
+            Kind::Null => true,
+            Kind::Typed | Kind::Quoted => {
+                !self.text.as_bytes().first().is_some_and(u8::is_ascii_digit)
+                    && Self::MISSING.iter().any(|mark| self.text.trim().eq_ignore_ascii_case(mark))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it may have a local spelling.
+    #[inline]
+    pub fn is_local(self) -> bool {
+        matches!(self.kind, Kind::Typed | Kind::Quoted | Kind::Literal)
+    }
+
+    pub fn is_blank(self) -> bool {
+        self.text.trim().is_empty()
+    }
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self { text: String::new(), bounds: vec![0], kinds: Vec::new(), rows: Vec::new() }
+    }
+}
+
+impl Block {
+    /// Stands for the place where a file cannot be read any further.
+    pub fn broken<'a>(line: u64, fault: Error) -> Piece<'a> {
+        Box::new(move || {
+            let mut block = Self::default();
+            block.end_row(line, Some(fault));
+            block
+        })
+    }
+
+    pub fn push(&mut self, kind: Kind, text: &str) {
+        self.text.push_str(text);
+        self.end_cell(kind);
+    }
+
+    /// Makes a cell of what was added to `text` since the last one.
+    pub fn end_cell(&mut self, kind: Kind) {
+        self.bounds.push(self.text.len() as u32);
+        self.kinds.push(kind);
+    }
+
+    /// How many cells follow the last row.
+    pub fn open_cells(&self) -> usize {
+        self.kinds.len() - self.rows.last().map_or(0, |row| (row.first_cell + row.width) as usize)
+    }
+
+    #[inline]
+    pub fn end_row(&mut self, line: u64, fault: Option<Error>) {
+        let width = self.open_cells() as u32;
+        let first_cell = self.kinds.len() as u32 - width;
+        self.rows.push(Row { first_cell, width, line, fault: fault.map(Box::new) });
+    }
+
+    /// NULL past the row's end.
+    #[inline(always)]
+    pub fn cell(&self, row: &Row, field: usize) -> Cell<'_> {
+        if field >= row.width as usize {
+            return Cell::NULL;
+        }
+        let at = row.first_cell as usize + field;
+        let text = &self.text[self.bounds[at] as usize..self.bounds[at + 1] as usize];
+        Cell { kind: self.kinds[at], text }
+    }
+
+    pub fn cells(&self, row: &Row) -> impl Iterator<Item = Cell<'_>> {
+        (0..row.width as usize).map(|field| self.cell(row, field))
+    }
+
+    #[inline]
+    pub fn is_blank(&self, row: &Row) -> bool {
+        let bound = |cell: u32| self.bounds[cell as usize] as usize;
+        let text = &self.text.as_bytes()[bound(row.first_cell)..bound(row.first_cell + row.width)];
+        row.fault.is_none() && text.trim_ascii_start().is_empty()
+    }
+
+    /// Drops the rows that have nothing but spaces, unless between quotes.
+    pub fn without_blank_rows(mut self) -> Self {
+        let mut rows = std::mem::take(&mut self.rows);
+        rows.retain(|row| {
+            !self.is_blank(row) || self.cells(row).any(|cell| cell.kind == Kind::Quoted)
+        });
+        Self { rows, ..self }
+    }
+
+    /// Each row that has a fault, counted from 1, with its line and that fault.
+    pub fn take_faults(&mut self) -> Vec<(u64, u64, Error)> {
+        let rows = (1..).zip(&mut self.rows);
+        rows.filter_map(|(place, row)| Some((place, row.line, *row.fault.take()?))).collect()
+    }
+
+    /// The rows that have no fault, each with its place in the block.
+    pub fn sound_rows(&self) -> impl Iterator<Item = (usize, &Row)> {
+        self.rows.iter().enumerate().filter(|(_, row)| row.fault.is_none())
+    }
+}

@@ -1,0 +1,215 @@
+//! Guesses a template from every row of a file.
+//!
+//! The names make a table of text columns, which the file is read into as any other would be. So the
+//! guess finds the same header, separator and rows as the load will.
+
+mod header;
+mod keys;
+mod profile;
+
+use std::path::Path;
+
+use serde::{Serialize, Serializer};
+use utoipa::ToSchema;
+
+use self::header::SAMPLE_ROWS;
+use self::keys::{Keys, is_key_like, is_own_key};
+use self::profile::Profile;
+use super::formats::parquet::Parquet;
+use super::grid::Grid;
+use super::layout::{Head, Renames, tidy};
+use super::reader::read_while;
+use super::spelling::{Convention, Conventions, Witness};
+use super::totals::{self, Ending};
+use super::{DateOrder, DecimalMark, Format, Input, Preview, Totals};
+use crate::error::{Error, Result, quoted};
+use crate::schema::{Column, Document, Template, Type};
+
+/// A template that a file loads into.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Guess {
+    /// Its types hold every value of the file, with room for more.
+    #[serde(serialize_with = "as_document")]
+    #[schema(value_type = Document)]
+    pub template: Template,
+    /// How many facts the file has.
+    pub rows: u64,
+    /// The choices that a person should look over, as sentences.
+    pub notes: Vec<String>,
+    /// The columns that could be the primary key, among the first and those named like one.
+    pub unique: Vec<String>,
+    /// The first facts.
+    pub preview: Preview,
+}
+
+fn as_document<S: Serializer>(template: &Template, serializer: S) -> Result<S::Ok, S::Error> {
+    template.to_json().serialize(serializer)
+}
+
+/// What one pass finds out about a column.
+struct Findings {
+    profile: Profile,
+    keys: Keys,
+}
+
+/// Guesses a template, named after `file_name`. A file that a load would refuse as ambiguous is
+/// refused here in the same way.
+pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
+    let mut notes = Vec::new();
+    let (format, mut parquet) = (Format::of(input)?, None);
+    let header = match format {
+        Format::Json | Format::Ndjson => header::of_json(input, format)?,
+        Format::Parquet => parquet.insert(Parquet::open(input)?).names(),
+        Format::Xlsx => header::of_table(input, Head::of_sheets(input, SAMPLE_ROWS)?, &mut notes)?,
+        _ => header::of_table(input, Head::of_csv(input, SAMPLE_ROWS)?, &mut notes)?,
+    };
+    let (renames, names) = (Renames::of(&input.options)?, tidy(&header));
+    let kept = names.iter().enumerate().filter_map(|(at, name)| Some((at, renames.apply(name)?)));
+    let (fields, columns): (Vec<_>, Vec<_>) =
+        kept.map(|(field, name)| (field, Column::new(name, Type::Text))).unzip();
+    if columns.is_empty() {
+        return Err(Error::invalid("the file has no columns"));
+    }
+    let texts = Template::of_columns(table_name(file_name), columns).checked()?;
+
+    // The list names the columns of a file with no header, which a table of texts could not tell.
+    let mut options = input.options.clone();
+    options.skip = options.skip.or(options.columns.as_ref().map(|_| 0));
+    let input = &input.clone().with_options(options);
+    let (mut findings, rows, mut is_open) = survey(&Grid::open(&texts, input)?)?;
+
+    let mut template = texts.clone();
+    let declared = |at: usize| parquet.as_ref().map(|file| (file.type_of(fields[at]), None));
+    let type_of = |at: usize, mark| declared(at).unwrap_or_else(|| findings[at].profile.ty(mark));
+    for (at, column) in template.columns.iter_mut().enumerate() {
+        column.ty = type_of(at, DecimalMark::Point).0;
+    }
+    let doubts =
+        findings.iter().filter_map(|each| each.profile.doubt()).filter(|_| parquet.is_none());
+    // If nothing settles it, the pass below says so, and where.
+    let mark = match (input.options.decimal, doubts.max()) {
+        (None, Some(has_comma)) => {
+            Conventions::new(&Grid::open(&template, input)?).decimal_mark(has_comma).ok()
+        }
+        (set, _) => set,
+    };
+    let mut columns = Vec::new();
+    for (at, column) in template.columns.iter().enumerate() {
+        // An empty margin of a sheet is no column.
+        if !header[fields[at]].trim().is_empty() || !findings[at].profile.is_empty() {
+            let (ty, note) = type_of(at, mark.unwrap_or(DecimalMark::Point));
+            notes.extend(note.map(|note| format!("The column {} {note}.", quoted(&column.name))));
+            is_open |= ty != Type::Text && (findings[at].profile.is_open || parquet.is_some());
+            columns.push((at, Column { ty, ..column.clone() }));
+        }
+    }
+
+    let mut unique = Vec::new();
+    for (at, column) in &mut columns {
+        if rows > 0 && findings[*at].keys.is_unique() {
+            column.primary_key = unique.iter().all(|name: &String| !is_own_key(name, &texts.name))
+                && is_own_key(&column.name, &texts.name);
+            column.not_null = column.primary_key;
+            unique.push(column.name.clone());
+        }
+    }
+    template.columns = columns.into_iter().map(|(_, column)| column).collect();
+
+    notes.extend(
+        (input.options.totals == Some(Totals::Skip))
+            .then(|| "A last row of totals is left out.".into()),
+    );
+    let mut preview = Preview::new(&template.columns);
+    let reads_all = is_open || input.options.decimal.is_some();
+    let take = |facts| Ok(preview.add(&facts) || reads_all);
+    let grid = Grid::open(&template, input)?;
+    let (read, witnesses) = read_while(&grid, take, &mut |fault, _| Err(fault))?;
+    notes.extend(
+        witnesses.iter().filter_map(|witness| convention_note(&template, witness, &witnesses)),
+    );
+    Ok(Guess {
+        rows: if reads_all { read } else { rows },
+        notes,
+        unique,
+        preview,
+        template: template.checked()?,
+    })
+}
+
+/// Returns each column's findings, the number of rows, and whether that may change with the types.
+fn survey(grid: &Grid<'_>) -> Result<(Vec<Findings>, u64, bool)> {
+    let fresh = || {
+        let columns = grid.columns().iter().enumerate();
+        let keys = columns.map(|(at, column)| Keys::new(at == 0 || is_key_like(&column.name)));
+        keys.map(|keys| Findings { profile: Profile::default(), keys }).collect::<Vec<_>>()
+    };
+    let ending = Ending::new(grid)?;
+    let work = |number, mut block| {
+        let (doubted, mut findings) = (ending.review(number, &mut block), fresh());
+        let rows: Vec<_> = block
+            .sound_rows()
+            .filter(|(_, row)| !grid.is_spreadsheet() || !block.is_blank(row))
+            .collect();
+        for (position, Findings { profile, keys }) in findings.iter_mut().enumerate() {
+            for &(place, row) in &rows {
+                let cell = grid.cell(&block, row, position);
+                profile.see(cell, place as u64 + 1);
+                keys.see(cell);
+            }
+            keys.is_unique();
+        }
+        let has_blank_rows = rows.len() < block.rows.len();
+        (findings, block.rows.len() as u64, has_blank_rows, doubted, block.take_faults())
+    };
+    let (mut whole, mut above, mut is_open, mut doubted_line) = (fresh(), 0, false, None);
+    grid.map(work, |(findings, rows, has_blank_rows, doubted, faults)| {
+        if let Some((place, line, fault)) = faults.into_iter().next() {
+            let fault =
+                if place == rows && doubted.is_some() { totals::advise(fault) } else { fault };
+            return Err(fault.in_row(above + place, line));
+        }
+        for (so_far, later) in whole.iter_mut().zip(findings) {
+            so_far.profile.extend(later.profile, above);
+            so_far.keys.extend(later.keys);
+        }
+        (above, is_open) = (above + rows, is_open || has_blank_rows);
+        doubted_line = if rows > 0 { doubted } else { doubted_line };
+        Ok(true)
+    })?;
+    ending.confirm(above, doubted_line)?.map_or(Ok((whole, above, is_open)), Err)
+}
+
+/// Once for each convention of a column that is not the standard one.
+fn convention_note(template: &Template, witness: &Witness, all: &[Witness]) -> Option<String> {
+    let is_like = |other: &&Witness| {
+        other.column == witness.column && other.usage.convention == witness.usage.convention
+    };
+    let first = all.iter().find(is_like).filter(|first| first.usage == witness.usage)?;
+    let reading = match first.usage.convention {
+        Convention::Mark(DecimalMark::Point) if !first.text.contains(',') => return None,
+        Convention::Mark(DecimalMark::Point) => "commas between thousands".into(),
+        Convention::Mark(DecimalMark::Comma) => "a decimal comma".into(),
+        Convention::Order(DateOrder::Dmy) => "the day before the month".into(),
+        Convention::Order(DateOrder::Mdy) => "the month before the day".into(),
+        Convention::Unit('%') => "100% as 1".into(),
+        Convention::Unit(sign) => format!("the sign {sign} left out"),
+    };
+    let (column, example) = (quoted(&template.columns[first.column].name), quoted(&first.text));
+    Some(format!("The column {column} is read with {reading}, as in {example}."))
+}
+
+/// A name that needs no quotes in SQL.
+fn table_name(file: &Path) -> String {
+    let mut stem = Path::new(file.file_name().unwrap_or_default());
+    while Format::from_path(stem).is_some() {
+        stem = stem.file_stem().unwrap_or_default().as_ref();
+    }
+    let stem = stem.to_string_lossy().to_lowercase();
+    let words = stem.split(|each: char| !each.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name: String = words.collect::<Vec<_>>().join("_").chars().take(60).collect();
+    match name.chars().next() {
+        Some(first) if !first.is_numeric() => name,
+        Some(_) => format!("facts_{name}"),
+        None => "facts".into(),
+    }
+}
