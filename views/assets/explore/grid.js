@@ -142,14 +142,20 @@ function crossGrid(answer, dimensions, measures) {
  * @param {string} [wanted]
  * @returns {Grid}
  */
-export function anyGrid({ columns, rows: all }, wanted) {
+export function anyGrid({ columns: headings, rows: all }, wanted) {
   const lines = all.slice(0, OWN_SQL_ROWS);
+  const columns = headings.map((column, at) => {
+    const isDays = column.type === "timestamp" && lines.every((line) => /T00:00:00Z$|^null$/.test(String(line[at])));
+    return isDays ? { ...column, grain: "day" } : column;
+  });
   /** @type {(line: Value[], from: number, to: number) => string} */
   const keyOf = (line, from, to) => JSON.stringify(line.slice(from, to));
   let keys = Math.max(1, columns.findLastIndex(({ type }) => !isNumeric(type)) + 1);
   while (keys < columns.length && new Set(lines.map((line) => keyOf(line, 0, keys))).size < lines.length) keys++;
   const [dimensions, measures] = [columns.slice(0, keys), columns.slice(keys)];
   const chart = chartFor(wanted ?? (keys > 2 || lines.length < 2 ? "table" : undefined), dimensions, measures);
+  // A query need not have an order, but a line through time must.
+  if (chart === "line" && isTemporal(columns[0].type)) lines.sort(([a], [b]) => String(a).localeCompare(String(b)));
   const limits = limitsOf(chart, dimensions);
   /** @param {number} count */
   const extent = (count) => ({

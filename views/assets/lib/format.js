@@ -54,6 +54,7 @@ export function label(value, { type, grain }) {
   if (grain === "year") return year;
   if (grain === "quarter") return `Q${Math.ceil(month / 3)} ${year}`;
   if (grain === "month") return `${"JanFebMarAprMayJunJulAugSepOctNovDec".slice(3 * month - 3, 3 * month)} ${year}`;
+  if (grain === "day") return text.slice(0, 10);
   if (grain === "week") return `Week of ${text}`;
   return type === "timestamp" ? text.replace("T", " ").replace("Z", " UTC") : text || "(empty)";
 }
