@@ -1,11 +1,9 @@
 //! The dashboard, in headless Chromium and over plain HTTP.
 
-use std::process::Command;
-
 use reqwest::Method;
 use serde_json::json;
 
-use crate::support::{Reply, Server, assert_mentions, settings, template};
+use crate::support::{Reply, Server, assert_mentions, pytest, settings, template};
 
 const PAGES: [&str; 9] = [
     "/",
@@ -23,15 +21,7 @@ const PAGES: [&str; 9] = [
 fn works_in_a_browser() {
     let server = Server::start(&settings(&[], json!({})), &[]);
     server.write("templates/stock.json", template("stock", &["item:text!", "n:int"]).to_string());
-    let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/dashboard");
-    let output = Command::new("python3")
-        .args(["-B", "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", tests])
-        .env("SMARTVIEWS_URL", &server.url)
-        .current_dir(server.folder.path())
-        .output()
-        .expect("Python is installed; ./run.sh test does that");
-    let report = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&report));
+    pytest("dashboard", &server, &[]);
 }
 
 #[tokio::test]
