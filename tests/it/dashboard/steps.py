@@ -66,6 +66,7 @@ def expect_chart(page: Page, expected: dict[str, float]) -> None:
         const names = option?.xAxis[0].data ?? option?.yAxis[0].data ?? [];
         return names.map((name, at) => [name, option.series[0].data[at]]);
     }}"""
+    expect(page.locator(".plot")).to_be_visible()
     eventually(lambda: dict(page.evaluate(script)), expected)
 
 

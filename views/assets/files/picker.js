@@ -56,6 +56,8 @@ export function watchPicker(onUpload) {
       if (type === "drop") choose(event.dataTransfer.files[0]);
     });
   }
+  // One may have been chosen before this script arrived.
+  choose(input.files?.[0]);
 }
 
 /** @param {boolean} isLocked */

@@ -145,10 +145,10 @@ function stumble(error) {
   fill(byId("progress"), h("div", { class: "stack" }, failure(error), left));
 }
 
+if (picked) edit({ template: JSON.parse(picked) });
 watchPicker((chosen) => {
   upload = chosen;
   return picked ? check() : guess(chosen);
 });
 byId("definition").addEventListener("change", check);
 deploy.addEventListener("click", () => busy(deploy, create, stumble));
-if (picked) edit({ template: JSON.parse(picked) });
