@@ -71,8 +71,9 @@ stack() {
 case "${1:-}" in
     test)
         need cargo cc anvil solcjs redis-server mariadbd psql chromium
-        need_python_packages tests/it/postgres/requirements.txt
-        need_python_packages tests/it/dashboard/requirements.txt
+        for requirements in tests/it/*/requirements.txt; do
+            need_python_packages "$requirements"
+        done
         exec cargo test --locked "${@:2}"
         ;;
     stack) stack "${@:2}" ;;

@@ -172,7 +172,6 @@ def test_markup_in_names_and_values_stays_text(page: Page) -> None:
     facts = [{column: each, "kind": "k"} for each in (value, value, "plain")]
     choose_file(page, "<img src=f>.json", json.dumps(facts))
     page.get_by_label("Table name").fill(table)
-    page.keyboard.press("Tab")
     expect_text("<img src=f>.json", column, value)
     press(page, "Create the table and load 3 facts")
     expect_chart(page, {value: 2, "plain": 1})

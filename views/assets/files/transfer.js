@@ -2,7 +2,6 @@
 
 import { call, Refusal, tableUrl, UNREACHABLE } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
-import { percent } from "../lib/format.js";
 import { sleep } from "../lib/watch.js";
 
 /** @import {Upload} from "./picker.js" */
@@ -25,14 +24,13 @@ export function send(url, { file, options }, signal, more = {}) {
 /**
  * @param {string} stage
  * @param {number} [done]
- * @param {number} [total] Without it, the bar only shows that work goes on.
+ * @param {number} [total] Without steps to count, the bar only shows that work goes on.
  */
 export function showProgress(stage, done = 0, total = 0) {
-  const bar = h("progress", total ? { value: done, max: total } : {});
-  fill(
-    byId("progress"),
-    h("label", { class: "field" }, total ? `${stage}: ${percent(done / total)}` : `${stage}…`, bar),
-  );
+  const [place, words] = [byId("progress"), `${stage}…`];
+  // Only a new stage is announced by a screen reader.
+  if (place.textContent !== words) fill(place, h("label", { class: "field" }, words, h("progress")));
+  if (total > 1) place.querySelector("progress")?.setAttribute("value", String(done / total));
 }
 
 /**

@@ -27,7 +27,8 @@ export const scrolling = (name, ...sections) =>
 export function listing(name, rows, columns) {
   const headings = columns.map(([heading, , kind]) => h("th", { scope: "col", class: kind }, heading));
   /** @param {Row} row */
-  const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
+  const cells = (row) =>
+    columns.map(([heading, cell, kind]) => h("td", { class: kind, "data-heading": heading }, cell(row)));
   const body = rows.map((row) => h("tr", {}, cells(row)));
   return scrolling(name, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, body));
 }

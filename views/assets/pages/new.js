@@ -8,12 +8,15 @@ import { load, send, showProgress } from "../files/transfer.js";
 import { call, posting, problemOf } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { counted, grouped } from "../lib/format.js";
+import { sleep } from "../lib/watch.js";
 import { acquit, blame, busy, failure, loading, notice, tableLink } from "../lib/widgets.js";
 
 /** @import {Template} from "../files/draft.js" */
 /** @import {Upload} from "../files/picker.js" */
 /** @import {Preview, Report} from "../files/report.js" */
 /** @import {Table} from "../lib/api.js" */
+
+const TYPING_PAUSE_MS = 250;
 
 const review = byId("review");
 const name = byId("name", HTMLInputElement);
@@ -150,5 +153,10 @@ watchPicker((chosen) => {
   upload = chosen;
   return picked ? check() : guess(chosen);
 });
-byId("definition").addEventListener("change", check);
+// Not on "change", which comes as a field is left, and would take the button from under a click.
+byId("definition").addEventListener("input", async () => {
+  const signal = restart();
+  await sleep(TYPING_PAUSE_MS);
+  if (!signal.aborted) check();
+});
 deploy.addEventListener("click", () => busy(deploy, create, stumble));

@@ -2,7 +2,7 @@
 
 import { call, request } from "../lib/api.js";
 import { byId, fill } from "../lib/dom.js";
-import { compact, counted, duration, grouped, percent, size } from "../lib/format.js";
+import { counted, duration, grouped, percent, size } from "../lib/format.js";
 import { keepFresh } from "../lib/watch.js";
 import { tiles } from "../lib/widgets.js";
 
@@ -13,7 +13,11 @@ async function showActivity() {
   const figures = tiles([
     ["Cache hit rate", hitRate === null ? "–" : percent(hitRate), answers ? served : "Nothing has been asked yet"],
     ["Cached views", grouped(cache.views), `${size(cache.bytes)} in all`],
-    ["Answers a second", compact(answersPerSecond), `${grouped(inFlight)} running, ${grouped(liveQueries)} live`],
+    [
+      "Answers a second",
+      grouped(Number(answersPerSecond.toFixed(2))),
+      `${grouped(inFlight)} running, ${grouped(liveQueries)} live`,
+    ],
     ["Time to answer", meanMs ? duration(meanMs) : "–", "Mean of the last minute"],
   ]);
   fill(byId("activity"), figures);
