@@ -33,7 +33,7 @@ def main(url: str, folder: str) -> None:
     with sync_playwright() as playwright:
         browser = launch(playwright)
         for look, (scheme, width) in LOOKS.items():
-            size = {"width": width, "height": 860}
+            size = {"width": width, "height": 838}
             page = browser.new_page(base_url=url, viewport=size, color_scheme=scheme)
             for name, path in PAGES.items():
                 visit(page, path)
