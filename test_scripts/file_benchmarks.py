@@ -56,13 +56,13 @@ def is_same(ours: pa.Table, theirs: pa.Table) -> bool:
 
 
 def files(options: argparse.Namespace) -> Iterator[Result]:
-    peer = duckdb.connect(config={"TimeZone": "UTC"})
+    peer = duckdb.connect()
     peer.register("numbers", Facts(options.seed).take(ROWS))
     peer.register("flights", repeated(datasets.nycflights()["flights"]))
     peer.register("lineitem", repeated(datasets.tpch()["lineitem"]))
 
     def read(reader: str, path: Path) -> pa.Table:
-        return peer.execute(f"FROM {reader}", [str(path)]).to_arrow_table()
+        return peer.sql(f"FROM {reader}".replace("?", f"'{path}'")).to_arrow_table()
 
     for name, table, settings, reader, target in FILES:
         with TemporaryDirectory() as folder, services.server({}) as server:

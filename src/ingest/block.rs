@@ -1,5 +1,8 @@
 //! Some rows of a file as cells of text: what every format is read into.
 
+use arrow::array::ArrayRef;
+
+use super::values::trim;
 use crate::error::{Error, Result};
 
 /// The work of reading a block, which any thread can do.
@@ -46,10 +49,13 @@ pub struct Block {
     pub bounds: Vec<u32>,
     pub kinds: Vec<Kind>,
     pub rows: Vec<Row>,
+    /// By field: the values of the sound rows, where the file has them just as their column does.
+    /// Those fields have no cells.
+    pub ready: Vec<Option<ArrayRef>>,
 }
 
 impl Cell<'_> {
-    pub const NULL: Self = Self { kind: Kind::Null, text: "" };
+    const NULL: Self = Self { kind: Kind::Null, text: "" };
     /// What R, spreadsheets and databases write for a missing value.
     const MISSING: [&'static str; 6] = ["", "NA", "N/A", "#N/A", "NULL", "\\N"];
 
@@ -59,8 +65,8 @@ impl Cell<'_> {
         match self.kind {
             Kind::Null => true,
             Kind::Typed | Kind::Quoted => {
-                !self.text.as_bytes().first().is_some_and(u8::is_ascii_digit)
-                    && Self::MISSING.iter().any(|mark| self.text.trim().eq_ignore_ascii_case(mark))
+                let text = trim(self.text);
+                Self::MISSING.iter().any(|mark| text.eq_ignore_ascii_case(mark))
             }
             _ => false,
         }
@@ -79,7 +85,8 @@ impl Cell<'_> {
 
 impl Default for Block {
     fn default() -> Self {
-        Self { text: String::new(), bounds: vec![0], kinds: Vec::new(), rows: Vec::new() }
+        let (text, kinds, rows, ready) = Default::default();
+        Self { text, bounds: vec![0], kinds, rows, ready }
     }
 }
 
@@ -136,6 +143,17 @@ impl Block {
         let bound = |cell: u32| self.bounds[cell as usize] as usize;
         let text = &self.text.as_bytes()[bound(row.first_cell)..bound(row.first_cell + row.width)];
         row.fault.is_none() && text.trim_ascii_start().is_empty()
+    }
+
+    /// Makes NULL of every cell that is written as `null`.
+    pub fn take_as_null(&mut self, null: &str) {
+        for (kind, bounds) in self.kinds.iter_mut().zip(self.bounds.windows(2)) {
+            let cell =
+                Cell { kind: *kind, text: &self.text[bounds[0] as usize..bounds[1] as usize] };
+            if cell.text == null && cell.is_local() {
+                *kind = Kind::Null;
+            }
+        }
     }
 
     /// Drops the rows that have nothing but spaces, unless between quotes.

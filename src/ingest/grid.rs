@@ -1,6 +1,6 @@
 //! A file whose layout is known, as blocks of rows whose shape is checked.
 
-use super::block::{Block, Cell, Emit, Kind, Row};
+use super::block::{Block, Emit, Kind, Row};
 use super::formats::csv;
 use super::formats::json::{self, Wanted};
 use super::formats::parquet::Parquet;
@@ -14,7 +14,7 @@ use crate::schema::{Column, Template, Type};
 pub const PIECE_BYTES: usize = 256 << 10;
 /// Bounds a piece of a narrow file that goes into a wide table.
 const PIECE_VALUES: usize = 2 << 20;
-const PARQUET_PIECE_VALUES: usize = 64 << 10;
+const PARQUET_PIECE_VALUES: usize = 128 << 10;
 
 pub struct Grid<'a> {
     pub input: &'a Input,
@@ -53,14 +53,9 @@ impl<'a> Grid<'a> {
         self.pieces(&mut |piece| Ok(visit(&self.shaped(piece()))))
     }
 
-    /// The cell of the column at `position`, under the option `null`.
-    #[inline(always)]
-    pub fn cell<'b>(&self, block: &'b Block, row: &Row, position: usize) -> Cell<'b> {
-        let cell = block.cell(row, self.layout.fields[position].unwrap_or(usize::MAX));
-        match &self.input.options.null {
-            Some(null) if null == cell.text && cell.is_local() => Cell::NULL,
-            _ => cell,
-        }
+    /// Past the end of every row, if the file lacks the column.
+    pub fn field(&self, position: usize) -> usize {
+        self.layout.fields[position].unwrap_or(usize::MAX)
     }
 
     /// Whether a row has quotes around what is not text. It then has no other way than `""` to write
@@ -91,6 +86,9 @@ impl<'a> Grid<'a> {
     }
 
     fn shaped(&self, mut block: Block) -> Block {
+        if let Some(null) = &self.input.options.null {
+            block.take_as_null(null);
+        }
         if !self.is_spreadsheet() {
             return block;
         }
@@ -114,6 +112,9 @@ impl<'a> Grid<'a> {
     fn misshapen(&self, block: &Block, row: &Row) -> Option<Error> {
         let Layout { source, width, span, unnamed, has_header, .. } = &self.layout;
         let (fields, is_csv) = (row.width as usize, matches!(source, Source::Csv(_)));
+        if fields == *width && unnamed.is_empty() {
+            return None;
+        }
         let has_value = |field: &usize| !block.cell(row, *field).is_blank();
         let stray = unnamed.iter().copied().chain(*span..fields).find(has_value);
         if is_csv && (fields < *width || stray.is_some_and(|field| field >= *width)) {

@@ -17,6 +17,7 @@ mod layout;
 mod numbers;
 mod options;
 mod parallel;
+mod plain;
 mod preview;
 mod reader;
 mod rows;

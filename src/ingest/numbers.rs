@@ -152,13 +152,36 @@ pub fn short(text: &str) -> Option<(i64, u8)> {
     Some((sign * value, scale as u8))
 }
 
+/// `exponent` is at most 18.
+#[inline(always)]
+pub fn power_of_ten(exponent: u8) -> i64 {
+    const POWERS: [i64; 19] = {
+        let (mut powers, mut at) = ([1; 19], 1);
+        while at < powers.len() {
+            (powers[at], at) = (powers[at - 1] * 10, at + 1);
+        }
+        powers
+    };
+    POWERS[usize::from(exponent)]
+}
+
+/// A [`short`] number times `10^scale`, if that is whole and easily had.
+#[inline(always)]
+pub fn rescaled((digits, places): (i64, u8), scale: u8) -> Option<i128> {
+    match scale.checked_sub(places) {
+        Some(shift) => (shift <= 18).then(|| i128::from(digits) * i128::from(power_of_ten(shift))),
+        None => {
+            let divisor = power_of_ten(places - scale);
+            (digits % divisor == 0).then(|| (digits / divisor).into())
+        }
+    }
+}
+
 /// The number times `10^scale`, if that is whole.
 #[inline]
 pub fn scaled(text: &str, scale: u8) -> Option<i128> {
-    if let Some((digits, written)) = short(text)
-        && let Some(shift @ ..=18) = scale.checked_sub(written)
-    {
-        return Some(i128::from(digits) * i128::from(10_i64.pow(shift.into())));
+    if let Some(scaled) = short(text).and_then(|short| rescaled(short, scale)) {
+        return Some(scaled);
     }
     let (negative, magnitude) = wide_scaled(text, scale)?;
     let magnitude = i128::try_from(magnitude).ok()?;

@@ -51,7 +51,11 @@ pub struct Witness {
 /// Reads one column of a block.
 pub struct ColumnSpelling<'a> {
     conventions: &'a Conventions<'a>,
-    pub usages: Vec<Usage>,
+    /// Each with the place of the first row that had it.
+    pub usages: Vec<(Usage, usize)>,
+    pub has_proven_point: bool,
+    /// The place in the block of the row that is being read.
+    pub place: usize,
     /// Whether a number may have a currency sign, brackets and the like. Programs write none.
     pub allows_dress: bool,
 }
@@ -62,7 +66,13 @@ impl<'a> Conventions<'a> {
     }
 
     pub fn for_column(&'a self) -> ColumnSpelling<'a> {
-        ColumnSpelling { conventions: self, usages: Vec::new(), allows_dress: false }
+        ColumnSpelling {
+            conventions: self,
+            usages: Vec::new(),
+            has_proven_point: false,
+            place: 0,
+            allows_dress: false,
+        }
     }
 
     /// The first thing that `proves` finds in the columns of interest.
@@ -76,8 +86,8 @@ impl<'a> Conventions<'a> {
         let positions: Vec<_> = positions.collect();
         grid.visit(|block| {
             let rows = block.sound_rows();
-            let cells =
-                rows.flat_map(|(_, row)| positions.iter().map(|&at| grid.cell(block, row, at)));
+            let cells = rows
+                .flat_map(|(_, row)| positions.iter().map(|&at| block.cell(row, grid.field(at))));
             found = cells.filter(|cell| cell.is_local()).find_map(|cell| proves(cell.text.trim()));
             found.is_none()
         })?;
@@ -167,8 +177,10 @@ impl ColumnSpelling<'_> {
     #[inline]
     fn note(&mut self, convention: Convention, is_assumed: bool) {
         let usage = Usage { convention, is_assumed };
-        if !self.usages.contains(&usage) {
-            self.usages.push(usage);
+        if self.usages.iter().all(|(known, _)| *known != usage) {
+            self.usages.push((usage, self.place));
+            self.has_proven_point |=
+                convention == Convention::Mark(DecimalMark::Point) && !is_assumed;
         }
     }
 

@@ -1,15 +1,17 @@
 //! Gives a block's cells the types of their columns, one column at a time.
 
+use std::slice;
+
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 
 use super::block::{Block, Cell, Kind, Row};
 use super::grid::Grid;
-use super::numbers;
 use super::spelling::{ColumnSpelling, Conventions, Witness};
 use super::values::{self, Standard};
+use super::{numbers, plain};
 use crate::error::{Error, Result, quoted};
-use crate::schema::{BatchBuilder, Type, Value};
+use crate::schema::{BatchBuilder, Type, Value, batch_of};
 
 /// What became of a block. Its rows are counted from 1 within it.
 pub struct Typed {
@@ -23,43 +25,53 @@ pub struct Typed {
 
 pub fn apply(grid: &Grid<'_>, conventions: &Conventions<'_>, block: &mut Block) -> Result<Typed> {
     let sound: Vec<_> = block.sound_rows().collect();
-    let mut batch = BatchBuilder::with_capacity(grid.columns(), sound.len());
-    let (mut misfits, mut witnesses) = (vec![None; sound.len()], Vec::new());
+    let (mut arrays, mut misfits, mut witnesses) = (Vec::new(), Vec::new(), Vec::new());
     for (position, column) in grid.columns().iter().enumerate() {
-        let (mut spelling, mut witnessed) = (conventions.for_column(), 0);
-        for (&(place, row), misfit) in sound.iter().zip(&mut misfits) {
-            let cell = grid.cell(block, row, position);
-            let pushed = match column.ty {
-                Type::Text => batch.push(position, text(grid, block, row, cell)),
-                ty => push(&mut batch, position, ty, cell, &mut spelling),
-            };
-            if let Err(error) = pushed {
-                batch.push_gap(position);
-                misfit.get_or_insert_with(|| Box::new(error.in_column(&column.name)));
+        let (field, mut spelling) = (grid.field(position), conventions.for_column());
+        let cells = sound.iter().map(|&(place, row)| (place, block.cell(row, field)));
+        let ready = block.ready.get(field).cloned().flatten();
+        arrays.push(match ready.or_else(|| plain::column(column, cells.clone(), &mut spelling)) {
+            Some(values) => values,
+            None => {
+                let mut batch = BatchBuilder::with_capacity(slice::from_ref(column), sound.len());
+                for (place, cell) in cells {
+                    spelling.place = place;
+                    let pushed = match column.ty {
+                        Type::Text => batch.push(0, text(grid, block, &block.rows[place], cell)),
+                        ty => push(&mut batch, ty, cell, &mut spelling),
+                    };
+                    if let Err(error) = pushed {
+                        batch.push_gap(0);
+                        misfits.push((place, error.in_column(&column.name)));
+                    }
+                    batch.end_row();
+                }
+                batch.finish()?.column(0).clone()
             }
-            while let Some(&usage) = spelling.usages.get(witnessed) {
-                let (text, line, row) = (cell.text.to_owned(), row.line, place as u64 + 1);
-                witnesses.push(Witness { usage, column: position, row, line, text });
-                witnessed += 1;
-            }
-        }
+        });
+        witnesses.extend(spelling.usages.into_iter().map(|(usage, place)| {
+            let row = &block.rows[place];
+            let (line, text) = (row.line, block.cell(row, field).text.to_owned());
+            Witness { usage, column: position, row: place as u64 + 1, line, text }
+        }));
     }
-    batch.end_rows(sound.len());
-    let mut facts = batch.finish()?;
-    if misfits.iter().any(Option::is_some) {
-        let kept: BooleanArray = misfits.iter().map(|misfit| Some(misfit.is_none())).collect();
-        facts = filter_record_batch(&facts, &kept)?;
-        let sound = block.rows.iter_mut().filter(|row| row.fault.is_none());
-        sound.zip(misfits).for_each(|(row, misfit)| row.fault = misfit);
+    let mut facts = batch_of(arrays, sound.len())?;
+    if !misfits.is_empty() {
+        let places: Vec<_> = sound.iter().map(|&(place, _)| place).collect();
+        for (place, misfit) in misfits {
+            block.rows[place].fault.get_or_insert_with(|| misfit.into());
+        }
+        let kept = places.into_iter().map(|place| Some(block.rows[place].fault.is_none()));
+        facts = filter_record_batch(&facts, &kept.collect::<BooleanArray>())?;
     }
     witnesses.sort_by_key(|witness| witness.row);
     Ok(Typed { facts, rows: block.rows.len() as u64, faults: block.take_faults(), witnesses })
 }
 
 /// Everything stays as it is written, marks for missing values included.
-#[inline(always)]
 fn text<'a>(grid: &Grid<'_>, block: &Block, row: &Row, cell: Cell<'a>) -> Value<'a> {
     match cell.kind {
+        Kind::Null => Value::Null,
         _ if !cell.text.is_empty() => Value::Text(cell.text),
         Kind::Literal => Value::Text(""),
         Kind::Quoted if !grid.quotes_everything(block, row) => Value::Text(""),
@@ -67,36 +79,29 @@ fn text<'a>(grid: &Grid<'_>, block: &Block, row: &Row, cell: Cell<'a>) -> Value<
     }
 }
 
-#[inline(always)]
 fn push(
     batch: &mut BatchBuilder<'_>,
-    position: usize,
     ty: Type,
     cell: Cell<'_>,
     spelling: &mut ColumnSpelling<'_>,
 ) -> Result<()> {
     if cell.is_missing() {
-        return batch.push(position, Value::Null);
+        return batch.push(0, Value::Null);
     }
     if cell.is_local() {
         spelling.allows_dress = cell.kind != Kind::Literal;
-        return values::push(batch, position, ty, cell.text, spelling);
+        return values::push(batch, 0, ty, cell.text, spelling);
     }
-    push_exact(batch, position, ty, cell)
+    push_exact(batch, ty, cell)
 }
 
-fn push_exact(
-    batch: &mut BatchBuilder<'_>,
-    position: usize,
-    ty: Type,
-    cell: Cell<'_>,
-) -> Result<()> {
+fn push_exact(batch: &mut BatchBuilder<'_>, ty: Type, cell: Cell<'_>) -> Result<()> {
     if cell.kind != Kind::Float || ty == Type::Double {
-        return values::push(batch, position, ty, cell.text, &mut Standard);
+        return values::push(batch, 0, ty, cell.text, &mut Standard);
     }
     let shown = numbers::as_shown(cell.text).ok_or_else(|| {
         let cause = "has more digits than a spreadsheet keeps in a number; store it as text there";
         Error::invalid(format!("{} {cause}", quoted(cell.text)))
     })?;
-    values::push(batch, position, ty, &shown, &mut Standard)
+    values::push(batch, 0, ty, &shown, &mut Standard)
 }

@@ -44,7 +44,6 @@ impl Spelling for Standard {
 }
 
 /// Parses `text` and adds it to the column at `position`.
-#[inline(always)]
 pub fn push(
     batch: &mut BatchBuilder<'_>,
     position: usize,
@@ -52,24 +51,9 @@ pub fn push(
     text: &str,
     spelling: &mut impl Spelling,
 ) -> Result<()> {
-    // The commonest values need no trimming, and have one spelling.
-    match ty {
-        Type::Text => batch.push(position, Value::Text(text)),
-        Type::Int | Type::BigInt if let Some((number, 0)) = numbers::short(text) => {
-            let pushed = batch.push(position, Value::Integer(number.into()));
-            pushed.map_err(|error| error.within(quoted(text)))
-        }
-        _ => push_parsed(batch, position, ty, text, spelling),
+    if ty == Type::Text {
+        return batch.push(position, Value::Text(text));
     }
-}
-
-fn push_parsed(
-    batch: &mut BatchBuilder<'_>,
-    position: usize,
-    ty: Type,
-    text: &str,
-    spelling: &mut impl Spelling,
-) -> Result<()> {
     let mut bytes = Vec::new();
     let pushed = match parse(ty, trim(text), spelling, &mut bytes) {
         Ok(Some(value)) => batch.push(position, value),

@@ -80,12 +80,7 @@ impl<'a> BatchBuilder<'a> {
 
     /// Call once every column has had its value.
     pub fn end_row(&mut self) {
-        self.end_rows(1);
-    }
-
-    /// Call once every column has had this many values.
-    pub fn end_rows(&mut self, rows: usize) {
-        self.rows += rows;
+        self.rows += 1;
     }
 
     pub fn rows(&self) -> usize {

@@ -1,10 +1,14 @@
-//! Parquet. Its values go through their text, so they fit a column exactly when a CSV file's would.
+//! Parquet. A field that has its column's type is taken as it is. Any other goes through its text, so
+//! it fits a column exactly when a CSV file's would.
 
 use std::fs::File;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options, filter, max, min};
+use arrow::datatypes::{
+    DataType, Decimal128Type, FieldRef, Float64Type, Int64Type, Schema, TimeUnit,
+};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -18,7 +22,15 @@ use crate::ingest::block::{Block, Emit, Kind};
 use crate::ingest::input::Content;
 use crate::ingest::{BATCH_TEXT_BYTES, Input, MAX_ROW_BYTES, row_too_long};
 use crate::progress::Stage;
-use crate::schema::Type;
+use crate::schema::{Column, DATES, TIMESTAMPS, Type};
+
+/// The column that a field goes into.
+#[derive(Clone)]
+pub struct Wanted {
+    pub column: Column,
+    /// Whether its values are needed as cells, even if they have the column's type.
+    pub as_cells: bool,
+}
 
 pub struct Parquet {
     content: Content,
@@ -82,11 +94,11 @@ impl Parquet {
         }
     }
 
-    /// `wanted` has the name of each field that is to be read. The others are left NULL.
+    /// The fields that are not wanted are left NULL.
     pub fn pieces<'a>(
         &self,
         input: &Input,
-        wanted: &'a [Option<String>],
+        wanted: &'a [Option<Wanted>],
         rows: usize,
         emit: Emit<'a, '_>,
     ) -> Result<()> {
@@ -141,10 +153,16 @@ fn text_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|array| bytes(array)).sum()
 }
 
-fn block(batch: &RecordBatch, wanted: &[Option<String>]) -> Block {
+fn block(batch: &RecordBatch, wanted: &[Option<Wanted>]) -> Block {
     let options = FormatOptions::new().with_display_error(false);
-    let columns: Vec<_> = std::iter::zip(batch.columns(), wanted)
-        .map(|(array, name)| {
+    let fields = || std::iter::zip(batch.columns(), wanted);
+    let take = |(array, wanted): (_, &Option<Wanted>)| {
+        as_it_is(array, &wanted.as_ref().filter(|wanted| !wanted.as_cells)?.column)
+    };
+    let ready: Vec<_> = fields().map(take).collect();
+    let mut columns: Vec<_> = (fields().zip(&ready))
+        .map(|((array, wanted), ready)| {
+            let name = &wanted.as_ref().filter(|_| ready.is_none())?.column.name;
             let writer = match array.data_type().is_nested() {
                 true => Err(super::nested()),
                 false => ArrayFormatter::try_new(array, &options).map_err(Error::invalid),
@@ -154,9 +172,10 @@ fn block(batch: &RecordBatch, wanted: &[Option<String>]) -> Block {
                 DataType::BinaryView | DataType::FixedSizeBinary(_) => (Kind::Exact, "0x"),
                 _ => (Kind::Exact, ""),
             };
-            Some((name.as_ref()?, array.logical_nulls(), writer, kind, prefix))
+            Some((name, array.logical_nulls(), writer, kind, prefix))
         })
         .collect();
+    while columns.pop_if(|last| last.is_none()).is_some() {}
     let mut block = Block::default();
     for row in 0..batch.num_rows() {
         let written = columns.iter().try_for_each(|column| {
@@ -176,5 +195,44 @@ fn block(batch: &RecordBatch, wanted: &[Option<String>]) -> Block {
         });
         block.end_row(0, written.err());
     }
-    block
+    let sound: BooleanArray = block.rows.iter().map(|row| Some(row.fault.is_none())).collect();
+    let of_sound_rows =
+        |values: ArrayRef| filter(&values, &sound).expect("it is as long as the batch");
+    Block { ready: ready.into_iter().map(|values| values.map(of_sound_rows)).collect(), ..block }
+}
+
+/// The values in their column's form, if they are of its kind and every one fits.
+fn as_it_is(values: &ArrayRef, column: &Column) -> Option<ArrayRef> {
+    let exactly = CastOptions { safe: false, ..CastOptions::default() };
+    let cast = |values: &ArrayRef, to: &DataType| cast_with_options(values, to, &exactly).ok();
+    let is_within = |values: &ArrayRef, range: std::ops::RangeInclusive<i64>| {
+        let numbers = cast(values, &DataType::Int64)?;
+        let mut ends =
+            [min, max].into_iter().filter_map(|end| end(numbers.as_primitive::<Int64Type>()));
+        ends.all(|end| range.contains(&end)).then_some(())
+    };
+    if column.max_length.is_some() || column.not_null && values.null_count() > 0 {
+        return None;
+    }
+    let to = column.ty.arrow();
+    match (values.data_type(), column.ty) {
+        (from, Type::Int | Type::BigInt) if from.is_integer() => cast(values, &to),
+        (DataType::Boolean, Type::Boolean) | (DataType::Utf8View, Type::Text) => cast(values, &to),
+        (DataType::Date32, Type::Date) => is_within(values, DATES).map(|()| values.clone()),
+        (
+            DataType::Timestamp(TimeUnit::Microsecond | TimeUnit::Millisecond, _),
+            Type::Timestamp,
+        ) => cast(values, &to).filter(|times| is_within(times, TIMESTAMPS).is_some()),
+        (from, Type::Decimal { precision, .. }) if *from == to => {
+            let decimals = values.as_primitive::<Decimal128Type>();
+            decimals.validate_decimal_precision(precision).ok().map(|()| values.clone())
+        }
+        (DataType::Float64, Type::Double) => {
+            let doubles = values.as_primitive::<Float64Type>();
+            // Adding zero turns -0 into 0.
+            let tidied = || Arc::new(doubles.unary::<_, Float64Type>(|value| value + 0.0)) as _;
+            doubles.values().iter().all(|value| value.is_finite()).then(tidied)
+        }
+        _ => None,
+    }
 }

@@ -28,7 +28,11 @@ pub fn of_table(input: &Input, heads: Heads<'_>, notes: &mut Vec<String>) -> Res
         Some(_) => by_sheet(&heads, notes)?,
     };
     let place = header_row(&head.rows);
-    let header = &head.rows[place];
+    let mut header = &head.rows[place];
+    if data_in(header).is_some() {
+        let is_names = |row: &&Line| row.values() >= header.values() && data_in(row).is_none();
+        header = head.skipped.iter().find(is_names).unwrap_or(header);
+    }
     if header.cells.iter().any(|name| name.contains('\0')) {
         return Err(not_utf8());
     }
@@ -109,8 +113,8 @@ fn data_in(row: &Line) -> Option<&str> {
     cells().find(|cell| is_value(cell) && !(has_years && is_year(cell)))
 }
 
-/// Every key of a JSON file, in the order in which they first appear.
-pub fn of_json(input: &Input, format: Format) -> Result<Vec<String>> {
+/// The keys of a JSON file, or of its first rows, in the order in which they appear.
+pub fn of_json(input: &Input, format: Format, of_all_rows: bool) -> Result<Vec<String>> {
     let (mut names, mut keys, mut folded, mut rows) =
         (Vec::new(), HashSet::new(), HashSet::new(), 0);
     let pieces = if format == Format::Json { json::document_pieces } else { json::line_pieces };
@@ -128,7 +132,7 @@ pub fn of_json(input: &Input, format: Format) -> Result<Vec<String>> {
                     names.extend(folded.insert(fold_case(&name)).then_some(name));
                 }
             }
-            Ok(names.len() <= MAX_COLUMNS)
+            Ok((of_all_rows || names.is_empty()) && names.len() <= MAX_COLUMNS)
         },
     )?;
     Ok(names)

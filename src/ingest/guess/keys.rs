@@ -13,10 +13,11 @@ const KEY_WORDS: [&str; 5] = ["id", "pk", "key", "uuid", "guid"];
 /// A column's values as numbers, for as long as none is missing. Consecutive ones are one run.
 pub struct Keys(Option<Vec<(i64, i64)>>);
 
-/// Whether a name is, or ends in, a word such as `id`.
-pub fn is_key_like(name: &str) -> bool {
+/// Whether a column is the first, or its name is or ends in a word such as `id`.
+pub fn may_be_key(position: usize, name: &str) -> bool {
     let last_word = name.rsplit([' ', '_', '-', '.']).next().unwrap_or_default();
-    KEY_WORDS.contains(&fold_case(last_word).as_str())
+    position == 0
+        || KEY_WORDS.contains(&fold_case(last_word).as_str())
         || name.ends_with("Id")
         || name.ends_with("ID")
 }

@@ -6,6 +6,7 @@
 mod header;
 mod keys;
 mod profile;
+mod survey;
 
 use std::path::Path;
 
@@ -13,14 +14,13 @@ use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use self::header::SAMPLE_ROWS;
-use self::keys::{Keys, is_key_like, is_own_key};
-use self::profile::Profile;
+use self::keys::is_own_key;
+use self::survey::Survey;
 use super::formats::parquet::Parquet;
 use super::grid::Grid;
 use super::layout::{Head, Renames, tidy};
 use super::reader::read_while;
 use super::spelling::{Convention, Conventions, Witness};
-use super::totals::{self, Ending};
 use super::{DateOrder, DecimalMark, Format, Input, Preview, Totals};
 use crate::error::{Error, Result, quoted};
 use crate::schema::{Column, Document, Template, Type};
@@ -46,19 +46,21 @@ fn as_document<S: Serializer>(template: &Template, serializer: S) -> Result<S::O
     template.to_json().serialize(serializer)
 }
 
-/// What one pass finds out about a column.
-struct Findings {
-    profile: Profile,
-    keys: Keys,
-}
-
 /// Guesses a template, named after `file_name`. A file that a load would refuse as ambiguous is
 /// refused here in the same way.
 pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
-    let mut notes = Vec::new();
-    let (format, mut parquet) = (Format::of(input)?, None);
+    let format = Format::of(input)?;
+    // The first rows of JSON nearly always have all its keys, which spares a pass.
+    match attempt(file_name, input, format, false) {
+        Err(error) if error.option == Some("rename") => attempt(file_name, input, format, true),
+        outcome => outcome,
+    }
+}
+
+fn attempt(file_name: &Path, input: &Input, format: Format, finds_all_keys: bool) -> Result<Guess> {
+    let (mut notes, mut parquet) = (Vec::new(), None);
     let header = match format {
-        Format::Json | Format::Ndjson => header::of_json(input, format)?,
+        Format::Json | Format::Ndjson => header::of_json(input, format, finds_all_keys)?,
         Format::Parquet => parquet.insert(Parquet::open(input)?).names(),
         Format::Xlsx => header::of_table(input, Head::of_sheets(input, SAMPLE_ROWS)?, &mut notes)?,
         _ => header::of_table(input, Head::of_csv(input, SAMPLE_ROWS)?, &mut notes)?,
@@ -76,7 +78,8 @@ pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
     let mut options = input.options.clone();
     options.skip = options.skip.or(options.columns.as_ref().map(|_| 0));
     let input = &input.clone().with_options(options);
-    let (mut findings, rows, mut is_open) = survey(&Grid::open(&texts, input)?)?;
+    let Survey { columns: mut findings, rows, mut is_open, .. } =
+        Survey::of(Grid::open(&texts, input)?)?;
 
     let mut template = texts.clone();
     let declared = |at: usize| parquet.as_ref().map(|file| (file.type_of(fields[at]), None));
@@ -96,10 +99,13 @@ pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
     let mut columns = Vec::new();
     for (at, column) in template.columns.iter().enumerate() {
         // An empty margin of a sheet is no column.
-        if !header[fields[at]].trim().is_empty() || !findings[at].profile.is_empty() {
+        if parquet.is_some()
+            || !header[fields[at]].trim().is_empty()
+            || !findings[at].profile.is_empty()
+        {
             let (ty, note) = type_of(at, mark.unwrap_or(DecimalMark::Point));
             notes.extend(note.map(|note| format!("The column {} {note}.", quoted(&column.name))));
-            is_open |= ty != Type::Text && (findings[at].profile.is_open || parquet.is_some());
+            is_open |= parquet.is_some() || ty != Type::Text && findings[at].profile.is_open;
             columns.push((at, Column { ty, ..column.clone() }));
         }
     }
@@ -134,49 +140,6 @@ pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
         preview,
         template: template.checked()?,
     })
-}
-
-/// Returns each column's findings, the number of rows, and whether that may change with the types.
-fn survey(grid: &Grid<'_>) -> Result<(Vec<Findings>, u64, bool)> {
-    let fresh = || {
-        let columns = grid.columns().iter().enumerate();
-        let keys = columns.map(|(at, column)| Keys::new(at == 0 || is_key_like(&column.name)));
-        keys.map(|keys| Findings { profile: Profile::default(), keys }).collect::<Vec<_>>()
-    };
-    let ending = Ending::new(grid)?;
-    let work = |number, mut block| {
-        let (doubted, mut findings) = (ending.review(number, &mut block), fresh());
-        let rows: Vec<_> = block
-            .sound_rows()
-            .filter(|(_, row)| !grid.is_spreadsheet() || !block.is_blank(row))
-            .collect();
-        for (position, Findings { profile, keys }) in findings.iter_mut().enumerate() {
-            for &(place, row) in &rows {
-                let cell = grid.cell(&block, row, position);
-                profile.see(cell, place as u64 + 1);
-                keys.see(cell);
-            }
-            keys.is_unique();
-        }
-        let has_blank_rows = rows.len() < block.rows.len();
-        (findings, block.rows.len() as u64, has_blank_rows, doubted, block.take_faults())
-    };
-    let (mut whole, mut above, mut is_open, mut doubted_line) = (fresh(), 0, false, None);
-    grid.map(work, |(findings, rows, has_blank_rows, doubted, faults)| {
-        if let Some((place, line, fault)) = faults.into_iter().next() {
-            let fault =
-                if place == rows && doubted.is_some() { totals::advise(fault) } else { fault };
-            return Err(fault.in_row(above + place, line));
-        }
-        for (so_far, later) in whole.iter_mut().zip(findings) {
-            so_far.profile.extend(later.profile, above);
-            so_far.keys.extend(later.keys);
-        }
-        (above, is_open) = (above + rows, is_open || has_blank_rows);
-        doubted_line = if rows > 0 { doubted } else { doubted_line };
-        Ok(true)
-    })?;
-    ending.confirm(above, doubted_line)?.map_or(Ok((whole, above, is_open)), Err)
 }
 
 /// Once for each convention of a column that is not the standard one.

@@ -46,6 +46,7 @@ pub struct Profile {
     has_ambiguous_comma: bool,
     /// How many numbers have neither brackets nor a minus after them. If none, they are codes.
     bare_numbers: u64,
+    has_point: bool,
     has_time: bool,
     has_local_time: bool,
     has_other_than_address: bool,
@@ -89,6 +90,22 @@ impl Digits {
         })
     }
 
+    /// For a short number that is no code, and has a point only if `may_have_point` and that cannot
+    /// stand between thousands.
+    #[inline(always)]
+    fn of_plain(text: &str, may_have_point: bool) -> Option<Self> {
+        let (digits, mut places) = numbers::short(text).filter(|_| text.len() <= 15)?;
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let whole = (unsigned.len() - usize::from(places) - usize::from(places > 0)) as u32;
+        if is_code(unsigned) || places > 0 && (places == 3 || !may_have_point) {
+            return None;
+        }
+        let zeros = text.bytes().rev().take(places.into()).take_while(|&digit| digit == b'0');
+        places -= zeros.count() as u8;
+        let places = places.into();
+        Some(Self { whole, places, significant: whole + places, has_negative: digits < 0 })
+    }
+
     #[inline]
     fn widen(&mut self, other: Self) {
         self.whole = self.whole.max(other.whole);
@@ -116,11 +133,21 @@ impl Digits {
 }
 
 impl Profile {
-    #[inline]
+    #[inline(always)]
     pub fn see(&mut self, cell: Cell<'_>, row: u64) {
-        if cell.is_missing() {
-            return;
+        // Most numbers are like one that has been seen, and can only need more digits.
+        if self.bare_numbers > 0
+            && cell.kind != Kind::Null
+            && let Some(digits) = Digits::of_plain(cell.text, self.has_point || !cell.is_local())
+        {
+            self.digits.widen(digits);
+            self.counts[Family::Number as usize] += 1;
+        } else if !cell.is_missing() {
+            self.look_at(cell, row);
         }
+    }
+
+    fn look_at(&mut self, cell: Cell<'_>, row: u64) {
         // Once it is plainly text, looking closer would change nothing.
         let texts = self.counts[Family::Text as usize];
         let is_text = texts > 16 && 2 * texts > self.values();
@@ -225,6 +252,7 @@ impl Profile {
     fn prove(&mut self, convention: Convention) {
         if !self.proven.contains(&convention) {
             self.proven.push(convention);
+            self.has_point |= convention == Convention::Mark(DecimalMark::Point);
             self.is_open |= convention != Convention::Mark(DecimalMark::Point);
         }
     }
@@ -247,6 +275,15 @@ impl Profile {
         self.has_local_time |= later.has_local_time;
         self.has_other_than_address |= later.has_other_than_address;
         self.is_open |= later.is_open;
+    }
+
+    /// Whether the first row has a value of another family than all the others have, which are not
+    /// text. `None` if the first row has nothing, or the column is text in any case.
+    pub fn starts_oddly(&self) -> Option<bool> {
+        let is_first = |at: &usize| self.firsts[*at].as_ref().is_some_and(|(row, _)| *row == 1);
+        let first = (0..FAMILIES.len()).find(is_first)?;
+        let most = self.counts[..Family::Text as usize].iter().max().filter(|&&most| most > 1)?;
+        (most + 1 >= self.values()).then_some(self.counts[first] == 1)
     }
 
     /// If some of its numbers differ by decimal mark: whether any of those has a comma.

@@ -15,7 +15,7 @@ pub use self::headerless::listed_names;
 use self::names::Use;
 pub use self::names::{Names, Renames, tidy};
 use super::formats::csv::Dialect;
-use super::formats::parquet::Parquet;
+use super::formats::parquet::{Parquet, Wanted};
 use super::{Format, Input};
 use crate::error::{Error, Result};
 
@@ -25,8 +25,8 @@ pub enum Source {
     Sheet(String),
     Json,
     Ndjson,
-    /// With the name of each field that is read.
-    Parquet(Vec<Option<String>>),
+    /// With what is wanted of each field.
+    Parquet(Vec<Option<Wanted>>),
 }
 
 pub struct Layout {
@@ -92,8 +92,17 @@ impl Layout {
     fn of_parquet(names: &Names<'_>, input: &Input) -> Result<Self> {
         let header = Parquet::open(input)?.names();
         let layout = Self::new(names, &header, Source::Json, "the file")?;
-        let read = |(field, name)| layout.fields.contains(&Some(field)).then_some(name);
-        let source = Source::Parquet(header.into_iter().enumerate().map(read).collect());
+        if !layout.unnamed.is_empty() {
+            return Err(names.unknown(""));
+        }
+        let mut wanted = vec![None; header.len()];
+        for (column, field) in names.template.columns.iter().zip(&layout.fields) {
+            let as_cells = input.options.null.is_some();
+            field.inspect(|&field| {
+                wanted[field] = Some(Wanted { column: column.clone(), as_cells })
+            });
+        }
+        let source = Source::Parquet(wanted);
         Ok(Self { source, has_header: true, ..layout })
     }
 

@@ -122,6 +122,7 @@ fn what_is_ambiguous_names_its_option_and_what_was_chosen_is_noted() {
         ("a;n\nx;1,250\n", "decimal", "comma", "a decimal comma"),
         ("a;d\nx;1/31/24\n", "years", "1950", "the month before the day"),
         ("a;n\nx;1\ny;2\nTotal;3\n", "totals", "skip", "totals"),
+        ("a,n\n,kg\nx,1%\ny,2%\n", "skip", "2", "100% as 1"),
         ("x,1\ny,2\nz,some\n", "columns", "a,n", "\"n\" is text, because row 3 has \"some\""),
     ] {
         assert_eq!(guessed("", text).unwrap_err().option, Some(option), "{text}");

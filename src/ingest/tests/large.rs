@@ -97,4 +97,33 @@ fn a_guess_rests_on_the_last_row_too() {
     let file: String = (0..rows).map(|id| format!("{id},1,12345,2024-01-31\n")).collect();
     let guessed = guesses::columns(&format!("id,n,zip,at\n{file}0,0.125,00420,2024-01-31 10:00"));
     assert_eq!(guessed, "id:bigint n:decimal(18,3) zip:text at:timestamp");
+    let objects = "{\"a\":1}\n".repeat(rows);
+    assert_eq!(guesses::columns(&format!("{objects}{{\"b\":true}}")), "a:bigint b:boolean");
+}
+
+/// Text that is padded with spaces is never plain, so it is read value by value.
+#[test]
+fn the_quick_loops_agree_with_reading_value_by_value() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..3000 {
+        let ty = ["int", "bigint", "double", "decimal(6,2)", "decimal(38,20)"][random.usize(..5)];
+        let mut number = |_| {
+            let digits = |random: &mut fastrand::Rng, most| -> String {
+                (0..random.usize(..most))
+                    .map(|_| random.choice(['0', '0', '1', '7', '9']).unwrap())
+                    .collect()
+            };
+            let (sign, point) = (["", "-"][random.usize(..2)], ["", "."][random.usize(..2)]);
+            let most = [4, 18][random.usize(..2)];
+            format!("{sign}{}{point}{}", digits(&mut random, most), digits(&mut random, 5))
+        };
+        let values = [0, 1].map(&mut number);
+        let read = |pad| {
+            csv(
+                &format!("k:int n:{ty}"),
+                format!("k;n\n1;{}{pad}\n2;{}{pad}", values[0], values[1]),
+            )
+        };
+        assert_eq!(read("").ok(), read(" ").ok(), "{ty} {values:?}");
+    }
 }

@@ -2,7 +2,7 @@
 //! quoted (`""` is empty text, nothing is NULL), and where a stray quote has swallowed rows.
 
 use csv_core::ReadRecordResult;
-use memchr::memchr;
+use memchr::{memchr3, memmem};
 
 use super::dialect::Dialect;
 use super::parser::Parser;
@@ -43,8 +43,9 @@ pub fn split(text: Vec<u8>, dialect: Dialect, mut line: u64) -> Block {
         if length == values.len() + width - 1 {
             block.kinds.resize(block.kinds.len() + width, Kind::Typed);
         } else {
-            line += count_lines(record);
-            if mark_quoted(dialect, record, values, ends, &mut block.kinds).is_none() {
+            let is_simple = memchr3(dialect.quote, b'\n', b'\r', values).is_none();
+            line += if is_simple { 0 } else { count_lines(record) };
+            if mark_quoted(dialect, record, values, is_simple, ends, &mut block.kinds).is_none() {
                 block.kinds.resize(block.bounds.len() - 1, Kind::Typed);
                 fault = Some(Error::invalid(
                     "text follows a closing quote; put the whole value in quotes, and double those inside it",
@@ -53,7 +54,7 @@ pub fn split(text: Vec<u8>, dialect: Dialect, mut line: u64) -> Block {
         }
         if length > MAX_ROW_BYTES {
             fault = Some(row_too_long());
-        } else if !is_utf8 && memchr::memmem::find(record, "\u{fffd}".as_bytes()).is_some() {
+        } else if !is_utf8 && memmem::find(record, "\u{fffd}".as_bytes()).is_some() {
             fault = Some(not_utf8());
         }
         block.end_row(line + 1, fault);
@@ -79,7 +80,7 @@ fn read(
         let mut part = &text[taken..];
         // The parser cannot skip the spaces after a separator, so it has to stop at each.
         if dialect.spaced
-            && let Some(stop) = memchr::memchr3(dialect.separator, b'\n', b'\r', part)
+            && let Some(stop) = memchr3(dialect.separator, b'\n', b'\r', part)
         {
             part = &part[..=stop];
         }
@@ -99,20 +100,21 @@ fn read(
 }
 
 /// Follows a record's text beside its values. `None` if a quoted value is not the whole of its field.
+/// `is_simple` says that no value has a quote.
 fn mark_quoted(
     dialect: Dialect,
     record: &[u8],
     values: &[u8],
+    is_simple: bool,
     ends: &[usize],
     kinds: &mut Vec<Kind>,
 ) -> Option<()> {
-    let has_inner_quotes = memchr(dialect.quote, values).is_some();
     let (mut at, mut start) = (0, 0);
     for &end in ends {
         let value = &values[std::mem::replace(&mut start, end)..end];
         if dialect.quoting && record.get(at) == Some(&dialect.quote) {
             let doubled = || value.iter().filter(|&&byte| byte == dialect.quote).count();
-            at += value.len() + if has_inner_quotes { doubled() } else { 0 } + 2;
+            at += value.len() + if is_simple { 0 } else { doubled() } + 2;
             record.get(at - 1).filter(|&&last| last == dialect.quote)?;
             kinds.push(Kind::Quoted);
         } else {
