@@ -1,6 +1,6 @@
 //! An answer as JSON, CSV, an Arrow stream or Parquet, whichever the caller accepts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
@@ -74,12 +74,7 @@ impl IntoResponses for Answered {
         let responses = [
             ("200", answer.build()),
             ("413", openapi::Response::new("The request or its answer is past a limit")),
-            (
-                "504",
-                openapi::Response::new(
-                    "It ran past `queryTimeoutSeconds`, or a block did not come",
-                ),
-            ),
+            ("504", openapi::Response::new("It ran past `queryTimeoutSeconds`")),
         ];
         responses.map(|(status, response)| (status.into(), response.into())).into()
     }
@@ -188,8 +183,17 @@ fn to_arrow(answer: &Answer) -> Result<Vec<u8>> {
     Ok(writer.into_inner()?)
 }
 
+/// Readers find a file's columns by name, so a heading that repeats is numbered.
 fn to_parquet(answer: &Answer) -> Result<Vec<u8>> {
-    let rows = batch(answer)?;
+    let (mut answer, mut taken) = (answer.clone(), HashSet::new());
+    for column in &mut answer.columns {
+        let (heading, mut number) = (column.name.clone(), 0);
+        while !taken.insert(column.name.clone()) {
+            number += 1;
+            column.name = format!("{heading}_{number}");
+        }
+    }
+    let rows = batch(&answer)?;
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let write = || {
         let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties))?;

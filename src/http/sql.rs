@@ -82,7 +82,7 @@ pub fn router(stopping: CancellationToken) -> OpenApiRouter<Warehouse> {
     responses(
         Answered,
         (status = 404, description = "It names a table or view that does not exist"),
-        (status = 409, description = "A name or primary key is taken, or a hierarchy would be broken"),
+        (status = 409, description = "A name or primary key is taken, a hierarchy would be broken, or `minBlock` did not come"),
         ServiceFailure,
     ),
 )]
@@ -105,8 +105,9 @@ async fn execute(
 #[utoipa::path(get, path = "/api/live", tag = "Answers", params(Live), responses(
     (status = 200, description = "Each event's data is an answer as JSON", content_type = "text/event-stream"),
     (status = 404, description = "It names a table or view that does not exist"),
+    (status = 409, description = "`minBlock` did not come"),
     (status = 413, description = "The query, or the number of live queries, is past a limit"),
-    (status = 504, description = "It ran past `queryTimeoutSeconds`, or a block did not come"),
+    (status = 504, description = "It ran past `queryTimeoutSeconds`"),
     ServiceFailure,
 ))]
 async fn live(

@@ -29,6 +29,17 @@ pub struct TablePath {
     pub table: String,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct ViewPath {
+    /// The table's name, in any letter case.
+    #[param(example = "demo_sales")]
+    table: String,
+    /// The name of one of its views.
+    #[param(example = "revenue by country")]
+    view: String,
+}
+
 /// A table that is already on the chain.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -150,13 +161,16 @@ async fn show_contract(
 }
 
 /// Answer a named view
-#[utoipa::path(get, path = "/api/tables/{table}/views/{view}", tag = "Answers",
-    params(TablePath, ("view" = String, Path, description = "The view's name.", example = "revenue by country")),
-    responses(Answered, ServiceFailure),
+#[utoipa::path(
+    get,
+    path = "/api/tables/{table}/views/{view}",
+    tag = "Answers",
+    params(ViewPath),
+    responses(Answered, ServiceFailure)
 )]
 async fn answer_view(
     State(warehouse): State<Warehouse>,
-    Path((table, view)): Path<(String, String)>,
+    Path(ViewPath { table, view }): Path<ViewPath>,
     headers: HeaderMap,
 ) -> Result<Response> {
     respond(&headers, &warehouse.view(&table, &view).await?)

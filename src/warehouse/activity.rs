@@ -1,5 +1,6 @@
 //! How busy the warehouse is, and how often its cache serves. None of it needs a service to be up.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,6 +9,7 @@ use utoipa::ToSchema;
 use super::answer::PlanKind;
 use super::counters::{Recent, Totals};
 use super::{Warehouse, live};
+use crate::cache::Entry;
 use crate::error::Result;
 
 /// A service that takes longer counts as down, well before a monitor gives up on the server itself.
@@ -71,11 +73,10 @@ impl Warehouse {
     /// What this server has done since it started.
     pub async fn activity(&self) -> Activity {
         let totals = self.0.counters.totals();
-        let (answers, limits) = (totals.answers(), self.0.cuboids.cache.limits);
+        let answers = totals.answers();
         let from_views = answers - totals.answers_of(PlanKind::FromFacts);
         let Recent { answers_per_second, mean_ms } = self.0.counters.recent(&totals);
-        let empty =
-            CacheUse { views: 0, bytes: 0, max_views: limits.views, max_bytes: limits.bytes };
+        let entries = probe(self.0.cuboids.entries()).await.unwrap_or_default();
         Activity {
             answers,
             from_views,
@@ -87,7 +88,7 @@ impl Warehouse {
             live_queries: self.live_queries(),
             facts_written: totals.facts_written,
             uptime_seconds: totals.uptime.as_secs(),
-            cache: probe(self.cache_use()).await.unwrap_or(empty),
+            cache: self.cache_use(&entries),
         }
     }
 
@@ -95,7 +96,7 @@ impl Warehouse {
         let mysql = self.0.mysql.as_ref().map(|mysql| probe(mysql.ping()));
         let (block, cache, mysql, tables) = tokio::join!(
             probe(self.0.ledgers.chain.latest_block()),
-            probe(self.cache_use()),
+            probe(self.0.cuboids.entries()),
             futures::future::OptionFuture::from(mysql),
             probe(self.0.tables.all()),
         );
@@ -105,7 +106,7 @@ impl Warehouse {
         Readings {
             totals: self.0.counters.totals(),
             live_queries: self.live_queries(),
-            cache,
+            cache: cache.map(|entries| self.cache_use(&entries)),
             block,
             tables: tables
                 .map(|(table, snapshot)| (table.name, snapshot.position.live()))
@@ -114,14 +115,14 @@ impl Warehouse {
         }
     }
 
-    async fn cache_use(&self) -> Result<CacheUse> {
-        let (entries, limits) = (self.0.cuboids.entries().await?, self.0.cuboids.cache.limits);
-        Ok(CacheUse {
+    fn cache_use(&self, entries: &[Arc<Entry>]) -> CacheUse {
+        let limits = self.0.cuboids.cache.limits;
+        CacheUse {
             views: entries.len(),
             bytes: entries.iter().map(|entry| entry.bytes).sum(),
             max_views: limits.views,
             max_bytes: limits.bytes,
-        })
+        }
     }
 
     fn live_queries(&self) -> usize {

@@ -52,6 +52,9 @@ impl Warehouse {
         let cuboids = &self.0.cuboids;
         // Listed first, so that no view is newer than its table's snapshot.
         let (entries, tables) = (cuboids.entries().await?, self.0.tables.all().await?);
+        tables
+            .iter()
+            .for_each(|(table, snapshot)| _ = cuboids.frequencies.named_views(table, snapshot));
         let order = cuboids.eviction_order(&entries).into_iter().filter_map(|at| {
             let table = tables.iter().find(|(table, _)| table.ledger.address == entries[at].table);
             Some((at, table?))

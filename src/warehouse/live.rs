@@ -41,7 +41,7 @@ impl Warehouse {
             Error::too_large(format!("the server has its limit of {MAX_LISTENERS} live queries"))
         };
         let _place = self.0.listeners.clone().try_acquire_owned().map_err(too_many)?;
-        self.reach(request.min_block).await?;
+        self.reach(&request).await?;
         let (warehouse, writes) = (self.clone(), self.0.writes.subscribe());
         let mut listener = Listener {
             warehouse,

@@ -12,6 +12,8 @@ use crate::sql::{Insert, Kind, Param, Signature, Statement};
 
 /// How long a request waits for its `min_block`.
 const BLOCK_PATIENCE: Duration = Duration::from_secs(10);
+/// No chain adds so many in that time, so a later block is the caller's mistake and not a node's lag.
+const MAX_BLOCKS_AHEAD: u64 = 10_000;
 
 /// A statement, and how to run it.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +52,7 @@ impl Warehouse {
 
     async fn answer(&self, request: &Request) -> Result<Answer> {
         let started = Instant::now();
-        self.reach(request.min_block).await?;
+        self.reach(request).await?;
         match self.query(request).await? {
             Ok(ready) => self.select(ready, request.as_of, started).await,
             Err(other) => {
@@ -179,19 +181,29 @@ impl Warehouse {
         Ok(answer)
     }
 
-    pub(super) async fn reach(&self, block: Option<u64>) -> Result<()> {
-        let (Some(block), started) = (block, Instant::now()) else { return Ok(()) };
-        loop {
-            match self.0.ledgers.chain.latest_block().await? {
-                latest if latest >= block => return Ok(()),
-                latest if started.elapsed() > BLOCK_PATIENCE => {
-                    let cause = format!(
-                        "the chain is at block {latest}, and did not reach `minBlock` {block} in {BLOCK_PATIENCE:?}"
-                    );
-                    return Err(Error::new(ErrorKind::Timeout, cause));
-                }
-                _ => tokio::time::sleep(Duration::from_millis(50)).await,
-            }
+    /// Waits for the request's `min_block`, unless that could not help.
+    pub(super) async fn reach(&self, request: &Request) -> Result<()> {
+        let Some(block) = request.min_block else { return Ok(()) };
+        let (chain, started) = (&self.0.ledgers.chain, Instant::now());
+        let mut latest = chain.latest_block().await?;
+        if block.saturating_sub(latest) > MAX_BLOCKS_AHEAD {
+            return Err(Error::invalid(format!(
+                "the chain is at block {latest}, and `minBlock` may be at most {MAX_BLOCKS_AHEAD} past that"
+            )));
         }
+        if latest < block {
+            Statement::parse(&request.sql)?.check_params(&request.params)?;
+        }
+        while latest < block {
+            if started.elapsed() > BLOCK_PATIENCE {
+                let cause = format!(
+                    "the chain is at block {latest}, and did not reach `minBlock` {block} in {BLOCK_PATIENCE:?}"
+                );
+                return Err(Error::new(ErrorKind::Conflict, cause));
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            latest = chain.latest_block().await?;
+        }
+        Ok(())
     }
 }

@@ -161,7 +161,8 @@ async fn parquet_has_the_rows_types_and_provenance_of_the_arrow_form() {
         "g": "9999-12-31T23:59:59.999999Z", "h": format!("0x{:040}", 7), "i": "0x00ff", "j": "9".repeat(77),
     });
     server.post("/api/tables/t/facts", &json!([fact, {}])).await.expect(200);
-    let sql = json!({ "sql": "SELECT *, sum(b), sum(c), sum(j) FROM t GROUP BY ALL ORDER BY a" });
+    let sql =
+        json!({ "sql": "SELECT *, sum(b), sum(c), sum(j), 1 AS b FROM t GROUP BY ALL ORDER BY a" });
     let accepting = async |media_type| {
         let request = server.request(Method::POST, "/api/sql").header("accept", media_type);
         let reply = Reply::to(request.json(&sql)).await;
@@ -172,7 +173,8 @@ async fn parquet_has_the_rows_types_and_provenance_of_the_arrow_form() {
     let expected = StreamReader::try_new(&stream[..], None).unwrap().next().unwrap().unwrap();
     let file = accepting("application/vnd.apache.parquet").await;
     let reader = ParquetRecordBatchReaderBuilder::try_new(file).unwrap();
-    assert_eq!(reader.schema().fields(), expected.schema().fields());
+    let (repeated, fields) = reader.schema().fields().split_last().unwrap();
+    assert_eq!((&**repeated.name(), fields), ("b_1", &expected.schema().fields()[..13]));
     assert_eq!(
         reader.schema().metadata["smartviews.asOf"],
         expected.schema().metadata["smartviews.asOf"]

@@ -81,6 +81,19 @@ async fn a_request_and_a_live_query_say_why_when_asked() {
 }
 
 #[tokio::test]
+async fn a_block_that_does_not_come_is_no_fault_of_the_server() {
+    let server = server(&[], json!({})).await;
+    for (sql, block, status, cause) in [
+        (TOTALS, 9, 409, "did not reach"),
+        (TOTALS, u64::MAX, 400, "at most"),
+        ("SELECT $1", 9, 400, "parameters"),
+    ] {
+        let reply = server.post("/api/sql", &json!({ "sql": sql, "minBlock": block })).await;
+        assert_mentions(reply.expect(status), &[cause]);
+    }
+}
+
+#[tokio::test]
 async fn a_request_takes_parameters_and_a_moment() {
     let server = server(&[], json!({})).await;
     let insert = r#"{"sql": "INSERT INTO t VALUES ($1, $2)", "params": ["1", 9007199254740993]}"#;

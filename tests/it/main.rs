@@ -18,6 +18,7 @@ mod logic;
 mod model;
 mod monitoring;
 mod mysql_faults;
+mod openapi;
 mod original;
 mod policies;
 mod postgres;

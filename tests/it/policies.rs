@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, numbered_csv, parsed, template};
+use crate::support::{Fixture, Service, numbered_csv, parsed, template};
 
 async fn loaded(settings: Value, views: Value) -> Fixture {
     let warehouse = Fixture::on(&[], settings).await;
@@ -62,6 +62,29 @@ async fn each_eviction_policy_drops_its_own_victim() {
     for (views, kept) in [(popular, "n"), (json!([]), "id")] {
         let warehouse = loaded(json!({ "maxCacheSize": 1 }), views).await;
         assert_eq!(cached_after(&warehouse, &["n", "id"]).await, [kept]);
+    }
+}
+
+#[tokio::test]
+async fn the_listed_eviction_order_is_the_one_that_a_smaller_cache_follows() {
+    let redis = Service::start("redis", &[]);
+    // The view by `x,y` can stand in for the one by `x`. That by `n` is the largest, but is asked for most.
+    let asked = ["n", "n", "n", "x", "id", "x,y"];
+    for (policy, order) in
+        [("FIFO", ["n", "x", "id", "x,y"]), ("costFunction", ["x", "id", "n", "x,y"])]
+    {
+        let settings = |size| json!({ "cacheEvictionPolicy": policy, "maxCacheSize": size });
+        let mut warehouse =
+            loaded(json!({}), json!([])).await.reconfigure(&[&redis], settings(4)).await;
+        cached_after(&warehouse, &asked).await;
+        for size in (1..=4).rev() {
+            warehouse = warehouse.reconfigure(&[&redis], settings(size)).await;
+            let mut cached = warehouse.cached_views().await.unwrap();
+            cached.sort_by_key(|view| view.eviction_order);
+            let listed = cached.iter().map(|view| (view.eviction_order, view.dimensions.join(",")));
+            let expected = (1..).zip(order[4 - size..].iter().map(|&name| name.to_owned()));
+            assert_eq!(Vec::from_iter(listed), Vec::from_iter(expected), "{policy}");
+        }
     }
 }
 

@@ -91,8 +91,8 @@ impl Frequencies {
         counts.find(|(each, _)| each == cuboid).map_or(0, |(_, count)| *count)
     }
 
-    /// Also has eviction weigh them from now on.
-    fn named_views(&self, table: &Table, Snapshot { definition, .. }: &Snapshot) -> NamedViews {
+    /// Eviction weighs the frequencies of a table's template only once this has been called.
+    pub fn named_views(&self, table: &Table, Snapshot { definition, .. }: &Snapshot) -> NamedViews {
         if let Some((planned_for, views)) = self.named.lock().get(&table.ledger.address)
             && Arc::ptr_eq(planned_for, definition)
         {
