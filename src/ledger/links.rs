@@ -1,12 +1,14 @@
 //! What each value of a hierarchy's column belongs to, among the live facts. It is part of the key
 //! index, and values are numbers as keys are there.
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
+use arrow::compute::take;
 use foldhash::HashMap;
 use redb::{ReadableTable, TableDefinition};
 
 use super::keys::{Admission, Clash, numbers};
 use crate::error::Result;
+use crate::schema::{batch_of, byte_values};
 
 /// The two columns, and a value of the finer.
 type Member = (u32, u32, u128);
@@ -23,7 +25,7 @@ impl Admission {
         pairs: &RecordBatch,
         is_retracted: bool,
     ) -> Result<Option<Clash>> {
-        let (finer, coarser) = (numbers(&pairs.project(&[0])?), numbers(&pairs.project(&[1])?));
+        let (finer, coarser) = (numbered(pairs.column(0))?, numbered(pairs.column(1))?);
         let mut table = self.transaction.open_table(LINKS)?;
         let member = |value| (columns.0 as u32, columns.1 as u32, value);
         let mut seen = HashMap::<u128, Membership>::default();
@@ -54,4 +56,19 @@ impl Admission {
         }
         Ok(None)
     }
+}
+
+/// Each row's number. That is dear to work out, and a hierarchy's values repeat, so it is done once for each.
+fn numbered(column: &ArrayRef) -> Result<Vec<u128>> {
+    let (value, mut seen, mut firsts) = (byte_values(column), HashMap::default(), Vec::new());
+    let place = |row| {
+        *seen.entry(column.is_valid(row).then(|| value(row))).or_insert_with(|| {
+            firsts.push(row as u64);
+            firsts.len() - 1
+        })
+    };
+    let places: Vec<_> = (0..column.len()).map(place).collect();
+    let distinct = take(column, &UInt64Array::from(firsts), None)?;
+    let numbers = numbers(&batch_of(vec![distinct], seen.len())?);
+    Ok(places.into_iter().map(|place| numbers[place]).collect())
 }
