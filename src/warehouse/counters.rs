@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::answer::{Answer, PlanKind};
-use crate::error::Result;
 use crate::ledger::Written;
 
 const RECENT_SECONDS: u64 = 60;
@@ -46,11 +45,19 @@ pub struct Recent {
     pub mean_ms: Option<f64>,
 }
 
-struct InFlight<'a>(&'a AtomicU64);
+/// A request that is being worked on.
+pub struct InFlight<'a>(&'a Counters);
+
+impl InFlight<'_> {
+    /// Counts its answer, if that read a table.
+    pub fn end(self, answer: &Answer) {
+        self.0.count_answer(answer, self.0.opened.elapsed());
+    }
+}
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
+        self.0.in_flight.fetch_sub(1, Relaxed);
     }
 }
 
@@ -69,11 +76,9 @@ impl Counters {
         }
     }
 
-    /// Counts `work` as in flight, and then its answer if that read a table.
-    pub async fn answering(&self, work: impl Future<Output = Result<Answer>>) -> Result<Answer> {
+    pub fn begin(&self) -> InFlight<'_> {
         self.in_flight.fetch_add(1, Relaxed);
-        let _in_flight = InFlight(&self.in_flight);
-        work.await.inspect(|answer| self.count_answer(answer, self.opened.elapsed()))
+        InFlight(self)
     }
 
     pub fn count_write(&self, written: &Written) {

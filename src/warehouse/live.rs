@@ -84,10 +84,10 @@ impl Listener {
         let planned = &ready.prepared.planned;
         let mut news = None;
         if planned.runs_once || last.is_none_or(|last| heads(&last) != heads(&ready)) {
-            let answering = self.warehouse.select(ready.clone(), self.request.as_of, started);
-            let answer = self.warehouse.0.counters.answering(answering).await;
+            let in_flight = self.warehouse.0.counters.begin();
+            let answer = self.warehouse.select(ready.clone(), self.request.as_of, started).await;
             self.effort = started.elapsed();
-            let answer = answer?;
+            let answer = answer.inspect(|answer| in_flight.end(answer))?;
             news = self.is_news(Ok(fingerprint(&answer, planned.is_ordered)?)).then_some(answer);
         }
         self.last = Some(ready);

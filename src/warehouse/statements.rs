@@ -47,14 +47,13 @@ impl Warehouse {
 
     /// Runs a statement. Dropping the future cancels a query; a write then lands whole or not at all.
     pub async fn execute(&self, request: &Request) -> Result<Answer> {
-        self.0.counters.answering(self.answer(request)).await
-    }
-
-    async fn answer(&self, request: &Request) -> Result<Answer> {
-        let started = Instant::now();
+        let (started, in_flight) = (Instant::now(), self.0.counters.begin());
         self.reach(request).await?;
         match self.query(request).await? {
-            Ok(ready) => self.select(ready, request.as_of, started).await,
+            Ok(ready) => self
+                .select(ready, request.as_of, started)
+                .await
+                .inspect(|answer| in_flight.end(answer)),
             Err(other) => {
                 let mut answer = Box::pin(self.run_other(other, request)).await?;
                 answer.why = request.explain.then(Vec::new);

@@ -19,7 +19,8 @@ use crate::sql::{Planned, Query, Relation, Rewrites, Scope, Source, TableShape};
 impl Warehouse {
     /// Answers one of a table's named views.
     pub async fn view(&self, table: &str, view: &str) -> Result<Answer> {
-        self.0.counters.answering(self.answer_view(table, view)).await
+        let in_flight = self.0.counters.begin();
+        self.answer_view(table, view).await.inspect(|answer| in_flight.end(answer))
     }
 
     async fn answer_view(&self, table: &str, view: &str) -> Result<Answer> {
