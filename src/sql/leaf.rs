@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -12,6 +13,7 @@ use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Constraints, Result, Statistics, internal_datafusion_err};
 use datafusion::datasource::source_as_provider;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableScan, TableType};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
@@ -208,6 +210,11 @@ impl ExecutionPlan for LeafExec {
             _ => return Err(internal_datafusion_err!("a view was fed facts")),
         };
         let (size, named) = (context.session_config().batch_size(), schema.clone());
+        let total_rows = self.rows;
+        let most_memory = match context.memory_pool().memory_limit() {
+            MemoryLimit::Finite(bytes) => bytes,
+            _ => usize::MAX,
+        };
         let batches = parts.map(move |part: Result<RecordBatch>| -> Result<_> {
             let (_, arrays, rows) = part?.into_parts();
             let part = RecordBatch::try_new_with_options(
@@ -215,9 +222,19 @@ impl ExecutionPlan for LeafExec {
                 arrays,
                 &RecordBatchOptions::new().with_row_count(Some(rows)),
             )?;
-            Ok(stream::iter((0..rows).step_by(size))
-                .map(move |start| Ok(part.slice(start, size.min(rows - start)))))
+            // An operator that keeps a slice is charged for all that it was cut from.
+            let charge = part.get_array_memory_size() * total_rows.div_ceil(size);
+            let is_copied = rows > size && charge > most_memory / 8;
+            Ok(stream::iter((0..rows).step_by(size)).map(move |start| {
+                let slice = part.slice(start, size.min(rows - start));
+                if is_copied { copy(&slice) } else { Ok(slice) }
+            }))
         });
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema, batches.try_flatten()))))
     }
+}
+
+/// Into buffers of its own. Concatenating one batch alone would share them.
+fn copy(slice: &RecordBatch) -> Result<RecordBatch> {
+    Ok(concat_batches(slice.schema_ref(), [slice, &slice.slice(0, 0)])?)
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::{Server, assert_mentions, settings, smartviews};
+use crate::support::{Server, assert_mentions, pytest, settings, smartviews};
 
 const SHIPMENTS: &str = "
     CREATE TABLE shipments (id bigint PRIMARY KEY, port text, value decimal(12,2), wei uint256);
@@ -192,11 +192,5 @@ fn only_loopback_is_served() {
 #[test]
 fn python_clients_work() {
     let postgres = Postgres::start();
-    let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/postgres/test_clients.py");
-    let mut python = postgres.client("python3");
-    python.args(["-B", "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", tests]);
-    python.env("POSTGRES_URL", &postgres.url);
-    let output = python.output().expect("Python is installed; ./run.sh test does that");
-    let report = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&report));
+    pytest("postgres", &postgres.server, &[("POSTGRES_URL", &postgres.url)]);
 }

@@ -1,5 +1,7 @@
 //! Headings, parameters, errors and limits. What queries give is in `tests/sql`.
 
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
 use serde_json::json;
 use smartviews::{ErrorKind, Param, PlanKind, Request, Type};
 
@@ -223,4 +225,16 @@ async fn a_runaway_query_is_stopped_and_the_next_one_runs() {
         warehouse.reconfigure(&[], json!({})).await.rows("SELECT count(*) FROM t").await,
         ["200000"]
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sort_is_charged_for_its_own_rows_only() {
+    let warehouse = Fixture::on(&[], json!({ "queryMemoryMB": 64 })).await;
+    warehouse.create("t", &["n:bigint"]).await;
+    warehouse.rows("INSERT INTO t SELECT * FROM generate_series(1, 400000)").await;
+    for sql in ["SELECT n, sum(n) FROM t GROUP BY n ORDER BY 2 DESC", "SELECT n, _id, _writer FROM t ORDER BY n DESC"] {
+        let answer = warehouse.sql(sql).await.expect(sql);
+        let sorted = answer.columns[0].values.as_primitive::<Int64Type>().values();
+        assert!(sorted.iter().copied().eq((1..=400_000).rev()));
+    }
 }

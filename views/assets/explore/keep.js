@@ -12,13 +12,13 @@ const FORMATS = [
 ];
 
 /**
- * @param {() => {sql: string, downloadSql: string, title: string}} current
+ * @param {() => {sql: string, title: string}} current
  * @param {(name: string) => unknown} onSaved
  */
 export function offerToKeep(current, onSaved) {
   for (const { extension, type, start } of FORMATS) {
     const download = async () => {
-      const { downloadSql: sql, title } = current();
+      const { sql, title } = current();
       const response = await request("/api/sql", posting({ sql, readOnly: true }, type));
       const href = URL.createObjectURL(new Blob([start, await response.blob()], { type }));
       h("a", { href, download: `${title}.${extension}` }).click();

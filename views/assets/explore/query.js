@@ -129,27 +129,18 @@ function ordering({ at, descending }, keys, name = (at) => String(at + 1)) {
 }
 
 /**
- * The whole answer, in no order.
+ * The whole answer, as it is shown as SQL, saved and downloaded.
  * @param {State} state
  * @param {string[]} [more] Further outputs.
  */
-export function unsortedSql(state, more = []) {
+export function wholeSql(state, more = []) {
   if (state.sql !== undefined) return state.sql;
   const { dimensions, measures } = termsOf(state);
   const outputs = [...dimensions, ...measures].map(({ sql, name }) =>
     sql === identifier(name) ? sql : `${sql} AS ${identifier(name)}`,
   );
-  return aggregate(state, [...outputs, ...more], dimensions);
-}
-
-/**
- * The whole answer, as it is shown as SQL and saved.
- * @param {State} state
- * @param {string[]} [more]
- */
-export function wholeSql(state, more) {
-  const keys = state.sql === undefined ? state.dimensions.length : 0;
-  return unsortedSql(state, more) + (keys ? `\nORDER BY ${ordering(sortOf(state), keys)}` : "");
+  const order = dimensions.length ? `\nORDER BY ${ordering(sortOf(state), dimensions.length)}` : "";
+  return aggregate(state, [...outputs, ...more], dimensions) + order;
 }
 
 const GROUP_COUNT = "count(*) OVER ()";

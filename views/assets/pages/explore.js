@@ -4,7 +4,7 @@ import { showBuilder } from "../explore/builder.js";
 import { anyGrid, plan } from "../explore/grid.js";
 import { offerToKeep } from "../explore/keep.js";
 import { drillDown } from "../explore/levels.js";
-import { sortOf, termsOf, unsortedSql, wholeSql } from "../explore/query.js";
+import { sortOf, termsOf, wholeSql } from "../explore/query.js";
 import { clearResult, showResult } from "../explore/result.js";
 import { fromAddress, toAddress } from "../explore/state.js";
 import { openView, suggestDimensions, suggestMeasure } from "../explore/suggest.js";
@@ -20,9 +20,6 @@ import { acquit, blame, busy, complain, demoBadge, empty, notice, onSubmit, tabl
 /** @import {Dimension, State} from "../explore/state.js" */
 /** @import {Answer, Problem, Table} from "../lib/api.js" */
 
-/** Sorting more groups than this for a download could pass a query's memory limit. */
-const MAX_SORTED_GROUPS = 100_000;
-
 const editor = byId("sql", HTMLTextAreaElement);
 const message = byId("message");
 
@@ -30,7 +27,6 @@ const message = byId("message");
 let tables;
 /** @type {State} */
 let state;
-let isHuge = false;
 let current = new AbortController();
 
 /** @param {string} address */
@@ -154,9 +150,7 @@ function ask(suggestions, signal) {
     remember(whole, answer);
     const read = answer.asOf.map(({ table, facts }) => [tableLink(table), counted(facts, "fact"), demoBadge(table)]);
     fill(byId("subject"), ...read.map((parts) => parts.map((part) => part && h("span", {}, part))));
-    const grid = layOut(answer);
-    isHuge = grid.rowCount * grid.columnCount > MAX_SORTED_GROUPS;
-    showResult(grid, answer, { sql: whole, ...means });
+    showResult(layOut(answer), answer, { sql: whole, ...means });
   };
   /** @param {Problem} problem */
   const onProblem = ({ detail, status }) => {
@@ -190,7 +184,7 @@ for (const choice of byId("charts").querySelectorAll("input")) {
   choice.addEventListener("change", () => change({ chart: choice.value }));
 }
 offerToKeep(
-  () => ({ sql: wholeSql(state), downloadSql: (isHuge ? unsortedSql : wholeSql)(state), title: title() }),
+  () => ({ sql: wholeSql(state), title: title() }),
   async (view) => {
     tables = undefined;
     await change({ view });
