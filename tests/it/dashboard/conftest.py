@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pytest
 from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
-
 from steps import launch
 
 URL = os.environ["SMARTVIEWS_URL"]

@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
-
 from steps import launch
 
 EXPLORE = "/explore?table=demo_sales&measure=sum:revenue&by=month:ordered&by=category&chart="

@@ -9,7 +9,6 @@ from urllib.parse import quote, urlencode
 
 import pyarrow.parquet
 from playwright.sync_api import Page, expect
-
 from steps import (
     choose_file,
     create,

@@ -177,5 +177,6 @@ def test_a_damaged_file_gives_a_message_or_a_template_and_no_crash(tmp_path):
         damaged = bytearray(sound[: draw.choice([len(sound), len(sound), len(sound) // 2])])
         damaged[draw.randrange(5, len(damaged))] = draw.randrange(256)
         path.write_bytes(damaged)
-        done = subprocess.run([os.environ["SMARTVIEWS"], "init", path], capture_output=True)
+        command = [os.environ["SMARTVIEWS"], "init", path]
+        done = subprocess.run(command, capture_output=True, check=False)
         assert done.returncode in (0, 1), done.stderr
