@@ -2,11 +2,12 @@
 
 use axum::Json;
 use axum::body::to_bytes;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::upload::media_type;
 use crate::error::{Error, ErrorKind};
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -40,17 +41,20 @@ pub struct Problem {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let status = match self.kind {
-            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
-            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
-            ErrorKind::NotFound => StatusCode::NOT_FOUND,
-            ErrorKind::Conflict => StatusCode::CONFLICT,
-            ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            ErrorKind::Service | ErrorKind::Gone => StatusCode::BAD_GATEWAY,
-            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        problem(status, self)
+        problem(status_of(&self), self)
+    }
+}
+
+pub fn status_of(error: &Error) -> StatusCode {
+    match error.kind {
+        ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+        ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+        ErrorKind::NotFound => StatusCode::NOT_FOUND,
+        ErrorKind::Conflict => StatusCode::CONFLICT,
+        ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        ErrorKind::Service | ErrorKind::Gone => StatusCode::BAD_GATEWAY,
+        ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 
@@ -75,9 +79,8 @@ pub fn problem(status: StatusCode, error: Error) -> Response {
 /// Gives the router's and the extractors' own refusals the same form.
 pub async fn from_plain_error(response: Response) -> Response {
     let status = response.status();
-    let is_problem =
-        response.headers().get(header::CONTENT_TYPE) == Some(&HeaderValue::from_static(MEDIA_TYPE));
-    if !status.is_client_error() || is_problem {
+    let is_worded = [MEDIA_TYPE, "text/html"].contains(&media_type(response.headers()));
+    if !status.is_client_error() || is_worded {
         return response;
     }
     let text = to_bytes(response.into_body(), 1 << 16).await.unwrap_or_default();

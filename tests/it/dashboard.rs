@@ -40,6 +40,8 @@ async fn another_site_may_link_to_a_page_but_not_embed_it_or_link_to_the_api() {
         assert_mentions(policy, &["default-src 'none'", "script-src 'self';"]);
         assert_eq!(from_elsewhere(path, "iframe").await.status(), 403, "{path}");
     }
+    let missing = server.get("/tables/none").await;
+    assert_eq!((missing.status, &*missing.media_type), (404, "text/html; charset=utf-8"));
     for path in ["/api/tables", "/new_contract/other", "/allfacts"] {
         assert_eq!(from_elsewhere(path, "document").await.status(), 403, "{path}");
     }

@@ -232,7 +232,10 @@ async fn a_sort_is_charged_for_its_own_rows_only() {
     let warehouse = Fixture::on(&[], json!({ "queryMemoryMB": 64 })).await;
     warehouse.create("t", &["n:bigint"]).await;
     warehouse.rows("INSERT INTO t SELECT * FROM generate_series(1, 400000)").await;
-    for sql in ["SELECT n, sum(n) FROM t GROUP BY n ORDER BY 2 DESC", "SELECT n, _id, _writer FROM t ORDER BY n DESC"] {
+    for sql in [
+        "SELECT n, sum(n) FROM t GROUP BY n ORDER BY 2 DESC",
+        "SELECT n, _id, _writer FROM t ORDER BY n DESC",
+    ] {
         let answer = warehouse.sql(sql).await.expect(sql);
         let sorted = answer.columns[0].values.as_primitive::<Int64Type>().values();
         assert!(sorted.iter().copied().eq((1..=400_000).rev()));

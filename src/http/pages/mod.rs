@@ -12,6 +12,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 pub use new_table::new_table;
 
+use super::problem::status_of;
 use crate::error::{Error, Result};
 use crate::schema::Type;
 use crate::warehouse::{Health, TableInfo, Warehouse};
@@ -99,7 +100,7 @@ pub fn render(page: &impl Template) -> Result<Response> {
 }
 
 fn failure(error: Error) -> Result<Response> {
-    render(&Failure { error })
+    Ok((status_of(&error), render(&Failure { error })?).into_response())
 }
 
 /// With commas between the thousands.
