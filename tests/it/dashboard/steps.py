@@ -89,3 +89,24 @@ def expect_rows(page: Page, expected: list[list[str]], within: str = "#numbers")
     rows = page.locator(f"{within} :is(tbody, tfoot) tr")
     script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
     eventually(lambda: rows.evaluate_all(script), expected)
+
+
+def series(page: Page) -> dict[str, list[Any]]:
+    """The data of each series that ECharts holds, by name."""
+    expect(page.locator(".plot")).to_be_visible()
+    script = f"async () => {CHART}.getOption().series.map(each => [each.name, each.data])"
+    return dict(page.evaluate(script))
+
+
+def lose_next_reply(page: Page, url: str) -> None:
+    """The request reaches the server, but the page sees it fail."""
+    script = """url => {
+        const { fetch } = window;
+        window.fetch = async (...request) => {
+            const reply = await fetch(...request);
+            if (request[0] !== url) return reply;
+            window.fetch = fetch;
+            throw new TypeError("Failed to fetch");
+        };
+    }"""
+    page.evaluate(script, url)

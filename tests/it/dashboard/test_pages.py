@@ -10,14 +10,17 @@ from urllib.parse import quote, urlencode
 import pyarrow.parquet
 from playwright.sync_api import Page, expect
 from steps import (
+    CHART,
     choose_file,
     create,
     eventually,
     expect_chart,
     expect_rows,
     explore,
+    lose_next_reply,
     point_at_bar,
     post,
+    series,
     sql,
 )
 
@@ -90,6 +93,11 @@ def test_an_ambiguous_file_is_settled_by_a_question(page: Page) -> None:
     press(page, "Load the file")
     expect(page.locator("#progress")).to_contain_text("Added 1 fact")
     assert sql(page, "SELECT day FROM trips WHERE n = 3") == [["2024-05-06"]]
+
+    choose_file(page, "more.csv", "day,count\n05/06/2024,3\n")
+    press(page, "It is n")
+    press(page, "Month first: 01/31/2024")
+    expect(page.locator("#report")).to_contain_text("adds its rows a second time")
 
 
 def test_a_new_table_is_refused_beside_the_field_at_fault(page: Page) -> None:
@@ -226,7 +234,7 @@ def test_drilling_follows_hierarchies_and_grains_and_the_address_keeps_up(page: 
     press(page, "2024")
     expect_chart(page, {"Q1 2024": 8, "Q2 2024": 15})
     page.get_by_role("button", name="Q1 2024").press("Enter")
-    expect_chart(page, {"Jan 2024": 2, "Mar 2024": 6})
+    expect_chart(page, {"Jan 2024": 2, "Feb 2024": 0, "Mar 2024": 6})
     expect(page.locator("#sql")).to_have_value(re.compile("date_trunc\\('month'"))
 
 
@@ -246,6 +254,114 @@ def test_filters_keep_or_drop_missing_values_as_they_say(page: Page) -> None:
     dialog.get_by_label("Up to and including").fill("2024-03-31")
     press(page, "Apply")
     expect_chart(page, {"Patras": 6, "Athens": 2})
+
+
+def test_a_line_keeps_to_time_however_its_table_is_sorted(page: Page) -> None:
+    rows = [("2024-01-09", 5), ("2024-02-01", 9), ("2024-05-31", 7), (None, 100)]
+    create(page, "sales", {"day": "date", "n": "int"}, rows)
+    months = {"Jan 2024": 5, "Feb 2024": 9, "Mar 2024": 0, "Apr 2024": 0, "May 2024": 7}
+    for sort in (1, -1, -2):
+        explore(page, table="sales", by="month:day", measure="sum:n", sort=sort)
+        expect_chart(page, months)
+        expect(page.locator("#numbers")).to_contain_text("The line leaves out the row")
+    explore(page, table="sales", by="month:day", measure="avg:n", chart="bar")
+    expect_chart(page, {**months, "Mar 2024": None, "Apr 2024": None, "(no value)": 100})
+    explore(page, table="sales", by="n", measure="count:", chart="line")
+    assert series(page) == {"": [[5, 1], [7, 1], [9, 1], [100, 1]]}
+
+
+def test_the_last_day_of_the_calendar_is_charted_and_can_be_drilled_into(page: Page) -> None:
+    rows = [("9999-12-31", "a"), ("2024-01-01", "b")]
+    create(page, "leases", {"ends": "date", "who": "text"}, rows)
+    explore(page, table="leases")
+    expect_rows(page, [["2024-01-01", "1"], ["9999-12-31", "1"]])
+    explore(page, table="leases", by="day:ends", measure="count:")
+    press(page, "9999-12-31")
+    expect_rows(page, [["a", "1"]])
+
+
+def test_a_large_average_has_no_digits_that_it_does_not_know(page: Page) -> None:
+    create(page, "tolls", {"k": "text", "wei": "uint256"}, [("a", "1234567890123456789012")] * 2)
+    explore(page, table="tolls", by="k", measure=["sum:wei", "avg:wei"], chart="table")
+    expect_rows(page, [["a", "2,469,135,780,246,913,578,024", "1.2345678901234568e+21"]])
+    post(page, "/api/tables/tolls/facts", [{"k": "a", "wei": "0"}] * 2)
+    expect_rows(page, [["a", "2,469,135,780,246,913,578,024", "6.172839450617284e+20"]])
+
+
+def test_a_stacked_bar_is_as_long_as_its_total(page: Page) -> None:
+    rows = [("a", f"s{n}", f"{n}.25") for n in range(15)] + [("b", "s0", "-0.05")]
+    create(page, "stacks", {"r": "text", "c": "text", "n": "decimal(6,2)"}, rows)
+    explore(page, table="stacks", by=["r", "c"], measure="sum:n", chart="bar")
+    stacked = series(page)
+    assert stacked["All others"] == [3.75, -0.05]
+    assert sum(values[0] for values in stacked.values()) == 108.75
+
+
+def test_a_heat_map_with_losses_has_zero_in_the_middle(page: Page) -> None:
+    columns = {"r": "text", "c": "text", "n": "int"}
+    create(page, "gains", columns, [("a", "x", -90), ("a", "y", 5)])
+    explore(page, table="gains", by=["r", "c"], measure="sum:n", chart="heat")
+    expect(page.locator(".plot")).to_be_visible()
+    scale = page.evaluate(f"async () => {CHART}.getOption().visualMap[0]")
+    assert (scale["min"], scale["max"]) == (-90, 90)
+
+
+def test_a_second_try_or_a_double_click_writes_nothing_twice(page: Page) -> None:
+    def click_twice(name: str, done: str) -> None:
+        page.get_by_role("button", name=name).click()
+        expect(page.get_by_text(done)).to_be_visible()
+        page.get_by_role("button", name=name).hover()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        expect(page.locator("button[aria-busy]")).to_have_count(0)
+        expect(page.get_by_text(done)).to_be_visible()
+
+    create(page, "gifts", {"n": "int"}, [[1]])
+    page.goto("/tables/gifts#add")
+    lose_next_reply(page, "/api/tables/gifts/facts")
+    page.locator("[data-column=n]").fill("10")
+    press(page, "Add the fact")
+    expect(page.locator("#added")).to_contain_text("does not answer")
+    press(page, "Add the fact")
+    expect(page.locator("#added .good")).to_be_visible()
+    assert sql(page, "SELECT sum(n) FROM gifts") == [[11]]
+    page.locator("[data-column=n]").fill("10")
+    click_twice("Add the fact", "Added 1 fact")
+
+    explore(page, table="gifts")
+    page.locator("#sql").fill("INSERT INTO gifts VALUES (100)")
+    click_twice("Run", "INSERT is done")
+    assert sql(page, "SELECT sum(n) FROM gifts") == [[121]]
+
+
+def test_a_column_stays_left_out_when_the_file_is_read_anew(page: Page) -> None:
+    page.goto("/new")
+    choose_file(page, "staff.csv", "who,pay,n\nAda,10,1\nBo,20,-\n")
+    page.get_by_label("Table name").fill("crew")
+    page.get_by_label("Name of who").fill("member")
+    page.get_by_label("Keep: pay").uncheck()
+    page.get_by_text("How the file is read").click()
+    page.get_by_label("Also means no value").fill("-")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Type of n")).to_have_value(re.compile("int"))
+    expect(page.get_by_label("Keep: pay")).not_to_be_checked()
+    press(page, "Create the table and load 2 facts")
+    page.wait_for_url("**/explore?*")
+    assert sql(page, "SELECT * FROM crew ORDER BY member") == [["Ada", 1], ["Bo", None]]
+
+
+def test_a_file_is_not_added_to_a_table_that_another_tab_made_of_it(page: Page) -> None:
+    other = page.context.new_page()
+    for tab in (page, other):
+        tab.goto("/new")
+        choose_file(tab, "twins.csv", "who\nAda\nAda\n")
+        expect(tab.locator("#deploy")).to_be_enabled()
+    press(other, "Create the table and load 2 facts")
+    other.wait_for_url("**/explore?*")
+    press(page, "Create the table and load 2 facts")
+    name = page.get_by_label("Table name")
+    expect(name).to_have_accessible_description(re.compile("has this name already"))
+    assert sql(page, "SELECT count(*) FROM twins") == [[2]]
 
 
 def test_pivot_totals_are_of_the_facts_and_not_of_the_cells(page: Page) -> None:

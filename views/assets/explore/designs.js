@@ -1,8 +1,9 @@
 // How one measure of a grid looks as bars, lines or a heat map, as options for ECharts.
 
 import { h } from "../lib/dom.js";
-import { compact, isTemporal, label } from "../lib/format.js";
+import { compact, isTemporal, label, NO_VALUE } from "../lib/format.js";
 import { amount } from "../lib/tables.js";
+import { hasScale, positions, withTheRest } from "./gaps.js";
 import { isOrdered } from "./query.js";
 
 /** @import {Grid} from "./grid.js" */
@@ -30,6 +31,7 @@ const PALETTE = [
   "#0f766e",
   "#f9a8d4",
 ];
+const OTHERS = "#b4bcc8";
 
 /** @param {string} name */
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -45,15 +47,15 @@ export const placeOf = (mark) =>
  * An element, where ECharts would take a string for HTML. It has the exact values.
  * @param {Grid} grid
  * @param {number} measure
- * @param {string[]} rowNames
+ * @param {{rowNames: string[], columnNames: string[]}} names
  * @param {any[]} marks
  */
-function tooltip({ across, measures, columns, cells }, measure, rowNames, marks) {
+function tooltip({ across, measures, cells }, measure, { rowNames, columnNames }, marks) {
   const lines = marks.map((mark) => {
     const [row, column] = placeOf(mark);
     const [swatch, value] = [h("i"), cells[row][column][measure]];
     swatch.style.background = mark.color;
-    const name = across ? label(columns[column].keys[0], across) : measures[measure].name;
+    const name = across ? columnNames[column] : measures[measure].name;
     return value !== null && h("p", {}, swatch, h("span", {}, name), h("b", {}, amount(value, measures[measure])));
   });
   return h("div", { class: "tooltip" }, h("strong", {}, rowNames[placeOf(marks[0])[0]]), lines);
@@ -72,10 +74,11 @@ function axis(type, labels) {
 const valueAxis = () => axis("value", { formatter: compact });
 
 /** @param {string[]} data */
-const categoryAxis = (data) => ({
-  ...axis("category", { width: Math.min(180, innerWidth / 4), overflow: "truncate" }),
-  data,
-});
+function categoryAxis(data) {
+  // Unlabelled, a last row without a value would pass for the next period.
+  const showMaxLabel = data.at(-1) === NO_VALUE || undefined;
+  return { ...axis("category", { width: Math.min(180, innerWidth / 4), overflow: "truncate", showMaxLabel }), data };
+}
 
 /** @type {Design} */
 function bar({ grid, rowNames, columnNames, values, adds }) {
@@ -87,6 +90,7 @@ function bar({ grid, rowNames, columnNames, values, adds }) {
     data: values[column],
     stack: adds ? "total" : undefined,
     barMaxWidth: isUpright ? 56 : 28,
+    color: grid.across && grid.columns[column].keys.length === 0 ? OTHERS : undefined,
     itemStyle: { borderRadius: grid.across ? 0 : 3 },
   }));
   if (isUpright) return { height: 340, option: { xAxis: categoryAxis(rowNames), yAxis: valueAxis(), series } };
@@ -96,24 +100,28 @@ function bar({ grid, rowNames, columnNames, values, adds }) {
 }
 
 /**
- * Whether times are all there, but not in steps as even as months are.
- * @param {number[]} times
+ * Whether places on a scale are not in steps as even as months are.
+ * @param {number[]} places
  */
-function isUneven(times) {
-  const steps = times.slice(1).map((time, at) => time - times[at]);
-  return Math.min(...steps) <= 0 || Math.max(...steps) > 1.5 * Math.min(...steps);
+function isUneven(places) {
+  const steps = places.slice(1).map((place, at) => place - places[at]);
+  return Math.max(...steps) > 1.5 * Math.min(...steps);
 }
 
+/** @param {string} type */
+const scaleAxis = (type) =>
+  isTemporal(type) ? axis("time") : { ...axis("value", { formatter: String }), min: "dataMin", max: "dataMax" };
+
 /** @type {Design} */
-function line({ grid: { down, across, rows }, rowNames, columnNames, values, adds }) {
-  const times = rows.map(({ keys }) => Date.parse(String(keys[0])));
-  // On a scale of time, a period without facts keeps its place.
-  const isScaled = down.length === 1 && isTemporal(down[0].type) && isUneven(times);
+function line({ grid, rowNames, columnNames, values, adds }) {
+  const { down, across, rows } = grid;
+  const places = hasScale(grid) ? positions(grid) : [];
+  const isScaled = isUneven(places);
   const series = columnNames.map((name, column) => ({
     id: String(column),
     type: "line",
     name,
-    data: values[column].map((value) => value ?? (adds ? 0 : null)).map((y, row) => (isScaled ? [times[row], y] : y)),
+    data: values[column].map((value) => value ?? (adds ? 0 : null)).map((y, row) => (isScaled ? [places[row], y] : y)),
     showSymbol: rows.length <= 60,
     symbol: "circle",
     symbolSize: 7,
@@ -122,7 +130,7 @@ function line({ grid: { down, across, rows }, rowNames, columnNames, values, add
   }));
   return {
     height: 340,
-    option: { xAxis: isScaled ? axis("time") : categoryAxis(rowNames), yAxis: valueAxis(), series },
+    option: { xAxis: isScaled ? scaleAxis(down[0].type) : categoryAxis(rowNames), yAxis: valueAxis(), series },
   };
 }
 
@@ -131,7 +139,11 @@ function heat({ grid, rowNames, columnNames, values }) {
   const data = values.flatMap((cells, column) =>
     cells.flatMap((value, row) => (value === null ? [] : [[row, column, value]])),
   );
-  const [min, max] = [Math.min, Math.max].map((end) => (data.length ? end(...data.map((cell) => cell[2])) : 0));
+  const [low, high] = [Math.min, Math.max].map((end) => (data.length ? end(...data.map((cell) => cell[2])) : 0));
+  // With one hue, the largest loss would be the palest cell, and look like nothing.
+  const reach = Math.max(-low, high);
+  const [min, max] = low < 0 ? [-reach, reach] : [low, high];
+  const hues = low < 0 ? ["bad", "cold", "hot"] : ["cold", "mild", "hot"];
   const visualMap = {
     min,
     max,
@@ -143,7 +155,7 @@ function heat({ grid, rowNames, columnNames, values }) {
     left: "center",
     bottom: 0,
     textStyle: { color: colour("muted") },
-    inRange: { color: ["cold", "mild", "hot"].map(colour) },
+    inRange: { color: hues.map(colour) },
   };
   // Periods run from left to right. Other rows are rows, as in the pivot table.
   const [x, y] = isOrdered(grid.down[0]) ? [0, 1] : [1, 0];
@@ -164,13 +176,14 @@ function heat({ grid, rowNames, columnNames, values }) {
 export const DESIGNS = { bar, line, heat };
 
 /**
- * @param {Grid} grid
+ * @param {Grid} cut
  * @param {number} measure
  */
-export function design(grid, measure) {
+export function design(cut, measure) {
+  const grid = withTheRest(cut, measure);
   const { chart, down, across, rows, columns, cells, measures } = grid;
   const rowNames = rows.map(({ keys }) => keys.map((key, at) => label(key, down[at])).join(" · "));
-  const columnNames = columns.map(({ keys }) => (across ? label(keys[0], across) : ""));
+  const columnNames = columns.map(({ keys }) => (across ? (keys.length ? label(keys[0], across) : "All others") : ""));
   const values = columns.map((_, at) =>
     cells.map((row) => (row[at][measure] === null ? null : Number(row[at][measure]))),
   );
@@ -206,7 +219,7 @@ export function design(grid, measure) {
       confine: true,
       backgroundColor: colour("card"),
       borderColor: colour("line"),
-      formatter: (/** @type {any} */ marks) => tooltip(grid, measure, rowNames, [marks].flat()),
+      formatter: (/** @type {any} */ marks) => tooltip(grid, measure, { rowNames, columnNames }, [marks].flat()),
     },
   };
   return { height, option: { ...base, ...option } };

@@ -2,6 +2,7 @@
 
 import { isNumeric, isTemporal } from "../lib/format.js";
 import { identifier, literal } from "../lib/sql.js";
+import { after } from "./periods.js";
 import { AGGREGATES, typeOf } from "./state.js";
 
 /** @import {Column, Table, Value} from "../lib/api.js" */
@@ -54,18 +55,6 @@ export const termsOf = ({ table, dimensions, measures }) => ({
 export const isOrdered = ({ type }) => isTemporal(type) || isNumeric(type);
 
 /**
- * The start of the period after the one that starts here.
- * @param {Value} start
- * @param {string} grain
- */
-function after(start, grain) {
-  const time = new Date(String(start));
-  time.setUTCMonth(time.getUTCMonth() + ({ year: 12, quarter: 3, month: 1 }[grain] ?? 0));
-  time.setUTCHours(time.getUTCHours() + ({ week: 168, day: 24, hour: 1 }[grain] ?? 0));
-  return time.toISOString().slice(0, grain === "hour" ? undefined : 10);
-}
-
-/**
  * @param {Table} table
  * @param {Filter} filter
  */
@@ -73,10 +62,15 @@ function condition(table, { column, test, values, grain }) {
   const [type, name] = [typeOf(table, column), identifier(column)];
   /** @param {Value} value */
   const sql = (value) => literal(value, type);
+  /** @type {(start: Value, grain: string) => string} */
+  const beforeNext = (start, grain) => {
+    const end = after(start, grain);
+    return end ? `< ${sql(end)}` : "IS NOT NULL";
+  };
   const [from, to = null] = values;
   if (test === "contains") return `strpos(lower(${name}), lower(${literal(from, "text")})) > 0`;
   if (test === "between") {
-    const upTo = to !== null && (type === "timestamp" ? `< ${sql(after(to, "day"))}` : `<= ${sql(to)}`);
+    const upTo = to !== null && (type === "timestamp" ? beforeNext(to, "day") : `<= ${sql(to)}`);
     const ends = [from !== null && `>= ${sql(from)}`, upTo].filter(Boolean);
     return ends.map((end) => `${name} ${end}`).join(" AND ") || "TRUE";
   }
@@ -84,7 +78,7 @@ function condition(table, { column, test, values, grain }) {
   const among = present.length > 1 ? `IN (${present.map(sql).join(", ")})` : `= ${sql(present[0])}`;
   // A period is a range of the column itself, which is what cached views can serve.
   const matches = grain
-    ? present.map((start) => `${name} >= ${sql(start)} AND ${name} < ${sql(after(start, grain))}`)
+    ? present.map((start) => `${name} >= ${sql(start)} AND ${name} ${beforeNext(start, grain)}`)
     : present.slice(0, 1).map(() => `${name} ${among}`);
   if (values.includes(null)) matches.push(`${name} IS NULL`);
   const any = matches.join(" OR ");

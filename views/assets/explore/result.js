@@ -4,6 +4,7 @@ import { byId, fill, h } from "../lib/dom.js";
 import { counted, duration, grouped } from "../lib/format.js";
 import { amount } from "../lib/tables.js";
 import { empty, pager } from "../lib/widgets.js";
+import { hasScale, plotted } from "./gaps.js";
 import { possibleCharts } from "./grid.js";
 import { numbers } from "./numbers.js";
 import { draw } from "./plots.js";
@@ -55,7 +56,7 @@ function provenance({ plan, asOf, timings }) {
 export function showResult(grid, answer, { sql, handles, turn }) {
   const { rows, down, measures, cells, offset, rowCount } = grid;
   offerCharts(grid);
-  draw(rows.length ? grid : undefined, handles?.drill);
+  draw(rows.length ? plotted(grid, handles?.sort) : undefined, handles?.drill);
   if (rows.length === 0) {
     const advice = "Nothing matches. Rows will show up here as soon as they are on the chain.";
     fill(byId("numbers"), empty("No rows", offset ? "The answer ends before this page." : advice));
@@ -72,8 +73,10 @@ export function showResult(grid, answer, { sql, handles, turn }) {
       { class: "hint" },
       `These are the line's first ${ROWS_UNDER_A_LINE} rows. Table shows the rest.`,
     );
+    const isOffLine = grid.chart === "line" && hasScale(grid) && rows.some(({ keys }) => keys[0] === null);
     fill(
       byId("numbers"),
+      isOffLine && h("p", { class: "hint" }, `The line leaves out the row where ${down[0].name} has no value.`),
       numbers(isCut ? { ...grid, rows: rows.slice(0, ROWS_UNDER_A_LINE) } : grid, handles),
       isCut && note,
     );

@@ -45,9 +45,11 @@ async function rankColumns(table) {
     const share = Math.min(1, SAMPLED_FACTS / table.facts);
     const days = (Date.parse(String(last)) - Date.parse(String(first))) / DAY_MS;
     const grain = days > 3650 ? "year" : days / share > 120 ? "month" : "day";
+    // The server has no periods for a date like 9999-12-31, which often stands for "never".
+    const hasPeriods = [first, last].every((end) => end === null || (String(end) >= "1678" && String(end) < "2262"));
     const isFiner = table.hierarchies.some((levels) => levels.slice(0, -1).includes(name));
     const rank = rankOf(type, Number(distinct), Math.min(table.facts, SAMPLED_FACTS)) + (isFiner ? 0.5 : 0);
-    return { column: name, grain: isTemporal(type) ? grain : undefined, rank };
+    return { column: name, grain: isTemporal(type) && hasPeriods ? grain : undefined, rank };
   });
   return ranked.sort((a, b) => a.rank - b.rank).map(({ column, grain }) => ({ column, grain }));
 }

@@ -7,6 +7,7 @@ import { blame, select } from "../lib/widgets.js";
 /** @import {Problem} from "../lib/api.js" */
 /** @import {Preview} from "./report.js" */
 /** @typedef {{key: string, type: string, primaryKey?: boolean, notNull?: boolean, maxLength?: number}} Property */
+/** @typedef {[control: number, setting: string | boolean]} Change */
 
 /** @type {[string, string][]} */
 const TYPES = [
@@ -27,26 +28,39 @@ const TYPES = [
 /**
  * One column's controls.
  * @param {Property} start
+ * @param {Change[]} [earlier]
  */
-function editor(start) {
+function editor(start, earlier = []) {
   const { key } = start;
   const name = h("input", { value: key, "aria-label": `Name of ${key}`, spellcheck: "false" });
   const [digits, places] = (start.type.match(/\d+(?=[,)])/g) ?? ["18", "2"]).map((value, at) => {
     const words = `${["Digits", "Decimal places"][at]} of ${key}`;
     return h("input", { type: "number", value, min: 1 - at, max: 38, "aria-label": words, title: words });
   });
-  const shape = h("span", { class: "shape", hidden: !start.type.startsWith("decimal") }, digits, places);
-  const type = select(`Type of ${key}`, TYPES, start.type.split("(")[0], (chosen) =>
-    shape.toggleAttribute("hidden", chosen !== "decimal"),
-  );
+  const shape = h("span", { class: "shape" }, digits, places);
+  const type = select(`Type of ${key}`, TYPES, start.type.split("(")[0], () => {});
   const rules = Object.entries({ Keep: true, Key: start.primaryKey, Required: start.notNull });
   const boxes = rules.map(([rule, checked]) =>
     h("input", { type: "checkbox", checked, "aria-label": `${rule}: ${key}` }),
   );
   const [keep, primaryKey, notNull] = boxes;
-  keep.addEventListener("change", () => {
-    for (const control of [name, type, digits, places, primaryKey, notNull]) control.disabled = !keep.checked;
-  });
+  const controls = [name, type, digits, places, ...boxes];
+  const settings = () => [
+    ...[name, type, digits, places].map(({ value }) => value),
+    ...boxes.map((box) => box.checked),
+  ];
+  const guessed = settings();
+  for (const [at, setting] of earlier) {
+    Object.assign(controls[at], typeof setting === "string" ? { value: setting } : { checked: setting });
+  }
+  /** @returns {Change[]} */
+  const changes = () => [...settings().entries()].filter(([at, setting]) => setting !== guessed[at]);
+  const adapt = () => {
+    shape.hidden = type.value !== "decimal";
+    for (const control of controls) control.disabled = control !== keep && !keep.checked;
+  };
+  for (const control of [type, keep]) control.addEventListener("change", adapt);
+  adapt();
   const labels = boxes.map((box, at) => h("label", { class: "check" }, box, rules[at][0]));
   /** @returns {Property | undefined} Nothing if it is left out. */
   const read = () =>
@@ -64,19 +78,23 @@ function editor(start) {
     name,
     type,
     read,
+    changes,
     parts: [name, h("span", { class: "joined" }, type, shape), h("span", { class: "rules" }, labels)],
   };
 }
 
 export class Columns {
+  /** @type {ReturnType<typeof editor>[]} */
   #editors;
 
   /**
    * @param {Property[]} properties
    * @param {{preview?: Preview, unique?: string[]}} found What a file showed of them.
+   * @param {Columns} [earlier] What the user changed there carries over to the columns of the same name.
    */
-  constructor(properties, { preview, unique }) {
-    this.#editors = properties.map(editor);
+  constructor(properties, { preview, unique }, earlier) {
+    const edited = earlier ? earlier.#editors : [];
+    this.#editors = properties.map((each) => editor(each, edited.find(({ key }) => key === each.key)?.changes()));
     const headings = ["Column", "Type", "Rules", preview ? "In the file" : ""].map((text) => h("span", {}, text));
     const rows = this.#editors.map(({ key, parts }, at) => {
       const values = new Set(preview?.rows.map((row) => row[at]).filter((value) => value !== null));

@@ -1,6 +1,6 @@
 // Sends a file to the server, which recognises its format by the content.
 
-import { call, Refusal, tableUrl, UNREACHABLE } from "../lib/api.js";
+import { call, Refusal, tableUrl, UNANSWERED } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { sleep } from "../lib/watch.js";
 
@@ -33,13 +33,24 @@ export function showProgress(stage, done = 0, total = 0) {
   if (total > 1) place.querySelector("progress")?.setAttribute("value", String(done / total));
 }
 
+/** @type {(table: string, upload: Upload) => string} */
+const receipt = (table, { file, options }) => JSON.stringify([table, file.name, file.size, options.get("sheet")]);
+
+/**
+ * Whether this tab has sent what looks like the same file. Chosen anew, it has a new key and would be added again.
+ * @param {string} table
+ * @param {Upload} upload
+ */
+export const wasSent = (table, upload) => receipt(table, upload) in sessionStorage;
+
 /**
  * Adds a file's facts, showing the progress of the upload and then of the server.
  * @param {string} table
  * @param {Upload} upload
  * @returns {Promise<{added: number, facts: number, gasUsed: number}>}
  */
-export async function load(table, { file, options, key }) {
+export async function load(table, upload) {
+  const { file, options, key } = upload;
   // Not fetch, which says nothing of an upload's progress.
   const xhr = new XMLHttpRequest();
   const isDone = () => xhr.readyState === XMLHttpRequest.DONE;
@@ -65,6 +76,8 @@ export async function load(table, { file, options, key }) {
     xhr.send(file);
   });
   removeEventListener("beforeunload", askToStay);
+  const isRefused = xhr.status >= 400 && xhr.status < 500;
+  if (!isRefused) sessionStorage[receipt(table, upload)] = "sent";
   if (xhr.status === 200) return xhr.response;
-  throw new Refusal(xhr.response ?? { detail: `${UNREACHABLE} Then try again: nothing will be added twice.` });
+  throw new Refusal(xhr.response ?? { detail: UNANSWERED });
 }

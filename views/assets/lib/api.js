@@ -22,6 +22,8 @@
  */
 
 export const UNREACHABLE = "The server does not answer. Check that it is running.";
+/** For a write with an idempotency key. */
+export const UNANSWERED = `${UNREACHABLE} Then try again: nothing will be added twice.`;
 
 /** A request that the server refused, or that never reached it. */
 export class Refusal extends Error {

@@ -2,6 +2,8 @@
 
 /** @import {Value} from "./api.js" */
 
+export const NO_VALUE = "(no value)";
+
 /** @param {string} type */
 export const isNumeric = (type) => /^(u?int|bigint|decimal|double)/.test(type);
 
@@ -48,7 +50,7 @@ export function size(bytes) {
  * @param {{type: string, grain?: string}} field
  */
 export function label(value, { type, grain }) {
-  if (value === null) return "(no value)";
+  if (value === null) return NO_VALUE;
   const text = String(value);
   const [year, month] = [text.slice(0, 4), Number(text.slice(5, 7))];
   if (grain === "year") return year;

@@ -48,6 +48,9 @@ export const shown = (value, field) =>
  */
 export function amount(value, field) {
   if (value === null || !isNumeric(field.type)) return [shown(value, field)];
+  // Written out, a large double would be padded with zeros that pass for exact digits.
+  if (field.type === "double" && Math.abs(Number(value)) > Number.MAX_SAFE_INTEGER)
+    return [Number(value).toExponential()];
   const text = grouped(String(value));
   const parts = field.type === "double" && /^(.*[1-9].*\.\d\d|.*\.0*\d\d)(\d{4,})$/.exec(text);
   return parts ? [parts[1], h("span", { class: "tail" }, parts[2])] : [text];

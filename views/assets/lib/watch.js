@@ -8,6 +8,7 @@ import { complain } from "./widgets.js";
 /** @import {Answer, Problem} from "./api.js" */
 
 const PAUSE_MS = 2000;
+const SLOW_MS = 3000;
 
 /** @param {number} ms */
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -31,17 +32,25 @@ function whileVisible(work, stop = new AbortController().signal) {
 }
 
 /**
- * Refreshes a page every few seconds, and says in its #trouble when that fails.
+ * Refreshes a page every few seconds, and says in its #trouble when that fails or stalls.
  * @param {() => Promise<unknown>} refresh
  */
 export function keepFresh(refresh) {
   const place = byId("trouble");
-  whileVisible(() =>
-    refresh().then(
-      () => fill(place),
-      (error) => complain(place, problemOf(error).detail),
-    ),
-  );
+  /** @param {string} cause */
+  const warn = (cause) => complain(place, `This page is not up to date. ${cause}`);
+  whileVisible(async () => {
+    // A service that is down can hold a request for a long time, while the page still shows it as well.
+    const timer = setTimeout(() => place.hasChildNodes() || warn("The server is slow to answer."), SLOW_MS);
+    try {
+      await refresh();
+      fill(place);
+    } catch (error) {
+      warn(problemOf(error).detail);
+      for (const spinner of document.querySelectorAll(".loading")) spinner.remove();
+    }
+    clearTimeout(timer);
+  });
 }
 
 /**

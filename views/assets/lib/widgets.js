@@ -151,7 +151,15 @@ export function onSubmit(form, submit) {
     event.preventDefault();
     submit();
   });
-  form.querySelector("textarea")?.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  // A write can be over before the second click of a double click, or before a held key repeats.
+  form.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    const isInText = event.target instanceof HTMLTextAreaElement;
+    if (isInText && !event.ctrlKey && !event.metaKey) return;
+    if (event.repeat) event.preventDefault();
+    else if (isInText) form.requestSubmit();
   });
 }

@@ -29,6 +29,10 @@ let draft;
 let columns;
 /** @type {Upload | undefined} */
 let upload;
+/** The name of the file that the draft was guessed from. */
+let guessedFrom = "";
+/** The name of a table whose deployment may have landed unseen. */
+let attempted = "";
 let isDeployed = false;
 let running = new AbortController();
 
@@ -42,11 +46,14 @@ function restart() {
 
 const template = () => editedTemplate(draft, name.value.trim(), columns);
 
-/** @param {{template: Template, notes?: string[], preview?: Preview, unique?: string[]}} found */
-function edit(found) {
+/**
+ * @param {{template: Template, notes?: string[], preview?: Preview, unique?: string[]}} found
+ * @param {boolean} [isAgain] The same file was read anew, which must not bring back a column that was left out.
+ */
+function edit(found, isAgain) {
+  if (!isAgain || name.value === draft.name) name.value = found.template.name;
   draft = found.template;
-  name.value = draft.name;
-  columns = new Columns(draft.template.properties, found);
+  columns = new Columns(draft.template.properties, found, isAgain ? columns : undefined);
   const notes = found.notes?.map((note) => h("li", {}, note));
   fill(byId("notes"), !!notes?.length && h("ul", { class: "notice info" }, notes));
   review.hidden = false;
@@ -59,7 +66,9 @@ async function guess(chosen) {
   review.hidden = byId("offers").hidden = true;
   fill(byId("guess"), loading("Reading the file…"));
   try {
-    edit(await send("/api/templates/guess", chosen, signal, { name: chosen.file.name }));
+    const { name } = chosen.file;
+    edit(await send("/api/templates/guess", chosen, signal, { name }), name === guessedFrom);
+    guessedFrom = name;
     fill(byId("guess"));
   } catch (error) {
     if (!signal.aborted) fill(byId("guess"), !askAbout(problemOf(error)) && failure(error));
@@ -68,7 +77,7 @@ async function guess(chosen) {
 
 /**
  * Deploying a table that exists would succeed, and the file would be added to that one.
- * @param {AbortSignal} signal
+ * @param {AbortSignal} [signal]
  */
 async function checkName(signal) {
   /** @type {Table[]} */
@@ -127,6 +136,9 @@ async function create() {
   const table = template().name;
   lock(true);
   if (!isDeployed) {
+    // The name may have been taken since it was checked, as by the same file in another tab.
+    if (table !== attempted && !(await checkName())) throw new Error("Correct what is marked above.");
+    attempted = table;
     showProgress("Deploying the contract");
     await call("/api/tables", posting(template()));
     isDeployed = true;

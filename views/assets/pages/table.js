@@ -2,8 +2,8 @@
 
 import { askAbout, lockPicker, watchPicker } from "../files/picker.js";
 import { describeReport } from "../files/report.js";
-import { load, send } from "../files/transfer.js";
-import { call, causeOf, posting, problemOf, tableUrl } from "../lib/api.js";
+import { load, send, wasSent } from "../files/transfer.js";
+import { call, causeOf, problemOf, tableUrl, UNANSWERED, UNREACHABLE } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { counted, grouped, label } from "../lib/format.js";
 import { listing, plainTable } from "../lib/tables.js";
@@ -125,23 +125,32 @@ function openTab() {
 /** @param {{added: number, facts: number, gasUsed: number}} written */
 function acknowledge({ added, facts, gasUsed }) {
   showCount(facts);
+  if (added === 0) return notice("good", "Nothing was left to add: it was empty, or an earlier try had landed.");
   return notice("good", `Added ${counted(added, "fact")} for ${grouped(gasUsed)} gas.`);
 }
 
 function offerForm() {
+  // It stays while the fact does, so that a second try after a lost reply adds nothing.
+  let key = crypto.randomUUID();
+  form.addEventListener("input", () => {
+    key = crypto.randomUUID();
+  });
   const add = async () => {
     acquit(form);
     fill(byId("added"));
     const given = controls.filter((control) => control.value !== "");
     if (given.length === 0) return fill(byId("added"), notice("bad", "Fill in at least one field."));
     const fact = Object.fromEntries(given.map((control) => [control.dataset.column, control.value]));
-    fill(byId("added"), acknowledge(await call(`${url}/facts`, posting(fact))));
+    const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
+    const written = await call(`${url}/facts`, { method: "POST", headers, body: JSON.stringify(fact) });
+    fill(byId("added"), acknowledge(written));
     form.reset();
     controls[0].focus();
   };
   /** @param {unknown} error */
   const explain = (error) => {
     const problem = problemOf(error);
+    if (problem.detail === UNREACHABLE) return fill(byId("added"), notice("bad", UNANSWERED));
     const control = controls.find((each) => each.dataset.column === problem.column);
     if (!control) return fill(byId("added"), failure(error));
     blame(control, causeOf(problem));
@@ -165,7 +174,9 @@ function offerUpload() {
     fill(report, loading("Checking every row…"));
     try {
       const found = await send(`${url}/check`, upload, signal);
-      fill(report, describeReport(found));
+      const again =
+        "A file of this name and size was sent here before. If it landed, this adds its rows a second time.";
+      fill(report, found.ok && wasSent(name, upload) && notice("warn", again), describeReport(found));
       start.disabled = !found.ok;
     } catch (error) {
       if (!signal.aborted) fill(report, !askAbout(problemOf(error), columns) && failure(error));
