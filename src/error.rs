@@ -16,11 +16,11 @@ pub enum ErrorKind {
     Forbidden,
     /// No such table or view.
     NotFound,
-    /// A name, primary key or idempotency key is taken.
+    /// A name, primary key or idempotency key is taken, or a block that was waited for did not come.
     Conflict,
     /// The input is past a stated limit.
     TooLarge,
-    /// The query ran past its time limit, or a block that it waited for did not come.
+    /// The query ran past its time limit.
     Timeout,
     /// The node, MySQL or Redis is unreachable or gave a wrong reply.
     Service,

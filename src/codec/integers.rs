@@ -13,9 +13,19 @@ const VALUES: u8 = 0;
 const DIFFERENCES: u8 = 1;
 
 pub fn encode(values: &[i64], out: &mut Vec<u8>) {
-    let differences: Vec<_> = values.windows(2).map(|pair| pair[1].wrapping_sub(pair[0])).collect();
-    let (plain, rising) = (Frame::of(values), Frame::of(&differences));
-    if rising.packed_bytes(differences.len()) + 8 < plain.packed_bytes(values.len()) {
+    let differences = |values: &[i64]| -> Vec<_> {
+        values.windows(2).map(|pair| pair[1].wrapping_sub(pair[0])).collect()
+    };
+    let plain = Frame::of(values);
+    let is_smaller = |rising: &Frame| {
+        rising.packed_bytes(values.len().saturating_sub(1)) + 8 < plain.packed_bytes(values.len())
+    };
+    // The first differences cannot need more bits than all do, and usually rule them out.
+    if is_smaller(&Frame::of(&differences(&values[..values.len().min(256)])))
+        && let differences = differences(values)
+        && let rising = Frame::of(&differences)
+        && is_smaller(&rising)
+    {
         out.push(DIFFERENCES);
         out.extend(values[0].to_le_bytes());
         rising.write(&differences, out);

@@ -61,7 +61,10 @@ async fn list_facts(
         ("Idempotency-Key" = Option<String>, Header, description = "Makes it safe to send again"),
     ),
     request_body(content(
-        (Vec<Object> = "application/json", example = json!([{ "country": "Norway", "revenue": "599.95" }])),
+        (Vec<Object> = "application/json", example = json!([{
+            "ordered": "2026-12-31", "region": "Europe", "country": "Norway", "city": "Oslo", "category": "Snow",
+            "product": "Sledge", "channel": "web", "quantity": 1, "revenue": "59.95", "returned": false,
+        }])),
         (String = "application/x-ndjson"),
         (String = "text/csv"),
         (FileBody = "application/vnd.apache.parquet"),
@@ -92,7 +95,7 @@ async fn add_facts(
 #[utoipa::path(post, path = "/api/tables/{table}/check", tag = "Facts",
     params(TablePath, Listing, ReadOptions),
     request_body(content(
-        (String = "text/csv", example = "region,country,revenue\nEurope,Norway,599.95"),
+        (String = "text/csv", example = "region,country,revenue\nEurope,Norway,plenty"),
         (FileBody = "application/octet-stream"),
     )),
     responses(

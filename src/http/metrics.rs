@@ -1,11 +1,10 @@
 //! Metrics for Prometheus. Requests are counted here, and all else is read from the warehouse at
 //! each scrape.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Extension;
-use axum::extract::{Request, State};
+use axum::extract::{MatchedPath, Request, State};
 use axum::http::header;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -54,34 +53,16 @@ pub fn router(traffic: Traffic) -> OpenApiRouter<Warehouse> {
     OpenApiRouter::new().routes(routes!(metrics)).route_layer(Extension(traffic))
 }
 
-/// `routes` are the documented paths. A stream's time is that until its headers.
-pub async fn measure(
-    State((traffic, routes)): State<(Traffic, Arc<[String]>)>,
-    request: Request,
-    next: Next,
-) -> Response {
+/// A stream's time is that until its headers.
+pub async fn measure(State(traffic): State<Traffic>, request: Request, next: Next) -> Response {
     let method = METHODS.into_iter().find(|&each| request.method() == each).unwrap_or("other");
-    let route = route_of(request.uri().path(), &routes).to_owned();
+    let route = request.extensions().get().map_or("other", MatchedPath::as_str).to_owned();
     let started = Instant::now();
     let response = next.run(request).await;
     let labels = Labels { method, route, status: response.status().as_u16() };
     traffic.requests.get_or_create(&labels).inc();
     traffic.seconds.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
     response
-}
-
-fn route_of<'a>(path: &str, routes: &'a [String]) -> &'a str {
-    let fits = |route: &&String| {
-        let mut parts = path.split('/');
-        let takes =
-            |each: &str| parts.next().is_some_and(|part| part == each || each.starts_with('{'));
-        route.split('/').all(takes) && parts.next().is_none()
-    };
-    routes
-        .iter()
-        .filter(fits)
-        .min_by_key(|route| route.matches('{').count())
-        .map_or("other", |route| route)
 }
 
 /// Scrape the metrics

@@ -55,7 +55,6 @@ pub async fn serve(
         .merge(cache::router())
         .merge(status::router())
         .merge(metrics::router(traffic.clone()));
-    let paths: Arc<[_]> = api.get_openapi().paths.paths.keys().cloned().collect();
     let api = openapi::documented(api).merge(pages::router());
     let guarded = |routes: Router<Warehouse>| {
         let routes = routes.layer(middleware::map_response(problem::from_plain_error));
@@ -65,7 +64,7 @@ pub async fn serve(
         guarded(original::router()).layer(middleware::map_response(original::from_problem));
     // The router that is merged in decides how a path that neither has is answered.
     let router = original.merge(guarded(api)).with_state(warehouse);
-    let router = router.layer(middleware::from_fn_with_state((traffic, paths), metrics::measure));
+    let router = router.layer(middleware::from_fn_with_state(traffic, metrics::measure));
     let router =
         Router::new().fallback_service(router).layer(middleware::map_request(original::plain_path));
     let in_flight = Arc::new(RwLock::new(()));

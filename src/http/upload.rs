@@ -20,7 +20,7 @@ use crate::runtime::blocking;
 use crate::warehouse::Warehouse;
 
 /// A larger file goes to disk, this much at a time.
-const BUFFER_BYTES: usize = 4 << 20;
+const BUFFER_BYTES: u64 = 4 << 20;
 
 /// CSV, TSV, JSON, NDJSON, Parquet or xlsx, perhaps gzipped.
 #[derive(ToSchema)]
@@ -100,24 +100,27 @@ impl Upload {
         format: Format,
         mut frames: impl Stream<Item = Result<Bytes, impl Display>> + Unpin,
     ) -> Result<Self> {
-        let (mut buffer, mut size, mut spooled) = (Vec::new(), 0, None::<NamedTempFile>);
+        let (mut waiting, mut size, mut spooled) = (Vec::new(), 0, None::<NamedTempFile>);
+        let write = |file: &mut NamedTempFile, waiting: &mut Vec<Bytes>| {
+            blocking(|| waiting.drain(..).try_for_each(|frame| file.write_all(&frame)))
+        };
         while let Some(frame) = frames.next().await {
             let frame = frame.map_err(cut_short)?;
-            buffer.extend_from_slice(&frame);
+            let parts = size / BUFFER_BYTES;
             size += frame.len() as u64;
+            waiting.push(frame);
             if size > MAX_INPUT_BYTES {
                 return Err(too_large());
             }
-            if buffer.len() >= BUFFER_BYTES {
+            if size / BUFFER_BYTES > parts {
                 let file = spooled.take().map_or_else(|| warehouse.spool_file(), Ok)?;
-                blocking(|| spooled.insert(file).write_all(&buffer))?;
-                buffer.clear();
+                write(spooled.insert(file), &mut waiting)?;
             }
         }
         let input = match &mut spooled {
-            None => Input::bytes(format, buffer),
+            None => Input::bytes(format, waiting.concat()),
             Some(file) => {
-                blocking(|| file.write_all(&buffer))?;
+                write(file, &mut waiting)?;
                 Input::file(format, file.path())
             }
         };

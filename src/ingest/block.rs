@@ -2,6 +2,7 @@
 
 use arrow::array::ArrayRef;
 
+use super::numbers;
 use super::values::trim;
 use crate::error::{Error, Result};
 
@@ -30,6 +31,16 @@ pub enum Kind {
 pub struct Cell<'a> {
     pub kind: Kind,
     pub text: &'a str,
+    /// The eight bytes that start with it, little-endian, or 0 near the end of a block.
+    word: u64,
+}
+
+/// A field of some rows: each cell with its row's place in the block.
+#[derive(Clone)]
+pub struct Cells<'a> {
+    block: &'a Block,
+    rows: std::slice::Iter<'a, (usize, &'a Row)>,
+    field: usize,
 }
 
 #[derive(Clone)]
@@ -54,10 +65,20 @@ pub struct Block {
     pub ready: Vec<Option<ArrayRef>>,
 }
 
-impl Cell<'_> {
-    const NULL: Self = Self { kind: Kind::Null, text: "" };
+impl<'a> Cell<'a> {
+    const NULL: Self = Self::new(Kind::Null, "");
     /// What R, spreadsheets and databases write for a missing value.
     const MISSING: [&'static str; 6] = ["", "NA", "N/A", "#N/A", "NULL", "\\N"];
+
+    pub const fn new(kind: Kind, text: &'a str) -> Self {
+        Self { kind, text, word: 0 }
+    }
+
+    /// Like [`numbers::short`].
+    #[inline(always)]
+    pub fn short_number(self) -> Option<(i64, u8)> {
+        numbers::in_word(self.word, self.text.len()).or_else(|| numbers::short(self.text))
+    }
 
     /// Whether it is NULL in a column that is not text.
     #[inline]
@@ -82,6 +103,22 @@ impl Cell<'_> {
         self.text.trim().is_empty()
     }
 }
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = (usize, Cell<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let &(place, row) = self.rows.next()?;
+        Some((place, self.block.cell(row, self.field)))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.rows.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Cells<'_> {}
 
 impl Default for Block {
     fn default() -> Self {
@@ -130,8 +167,15 @@ impl Block {
             return Cell::NULL;
         }
         let at = row.first_cell as usize + field;
-        let text = &self.text[self.bounds[at] as usize..self.bounds[at + 1] as usize];
-        Cell { kind: self.kinds[at], text }
+        let (start, end) = (self.bounds[at] as usize, self.bounds[at + 1] as usize);
+        let word =
+            self.text.as_bytes()[start..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        Cell { kind: self.kinds[at], text: &self.text[start..end], word }
+    }
+
+    /// `rows` are some of its own, each with its place.
+    pub fn column<'a>(&'a self, rows: &'a [(usize, &'a Row)], field: usize) -> Cells<'a> {
+        Cells { block: self, rows: rows.iter(), field }
     }
 
     pub fn cells(&self, row: &Row) -> impl Iterator<Item = Cell<'_>> {
@@ -148,8 +192,7 @@ impl Block {
     /// Makes NULL of every cell that is written as `null`.
     pub fn take_as_null(&mut self, null: &str) {
         for (kind, bounds) in self.kinds.iter_mut().zip(self.bounds.windows(2)) {
-            let cell =
-                Cell { kind: *kind, text: &self.text[bounds[0] as usize..bounds[1] as usize] };
+            let cell = Cell::new(*kind, &self.text[bounds[0] as usize..bounds[1] as usize]);
             if cell.text == null && cell.is_local() {
                 *kind = Kind::Null;
             }

@@ -152,6 +152,38 @@ pub fn short(text: &str) -> Option<(i64, u8)> {
     Some((sign * value, scale as u8))
 }
 
+/// Like [`short`], for the first `length` bytes of a little-endian word. It has no loop, whose end a
+/// processor would mispredict as lengths vary.
+#[inline(always)]
+pub fn in_word(word: u64, length: usize) -> Option<(i64, u8)> {
+    const EACH: u64 = u64::MAX / 0xff;
+    let is_negative = word as u8 == b'-';
+    let length = length.wrapping_sub(is_negative.into());
+    if !(1..=8 - usize::from(is_negative)).contains(&length) {
+        return None;
+    }
+    // Each byte's digit, with the last one in the highest byte and zeros before the first.
+    let digits =
+        ((word >> (8 * u32::from(is_negative))) ^ (EACH * u64::from(b'0'))) << (64 - 8 * length);
+    let others = |digits: u64| (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80);
+    let (digits, places) = match others(digits) {
+        0 => (digits, 0),
+        other => {
+            let point = other.trailing_zeros() - 7;
+            let (whole, fraction) = ((1 << point) - 1, (u64::MAX << 8) << point);
+            let closed = ((digits & whole) << 8) | (digits & fraction);
+            if (digits >> point) as u8 != b'.' ^ b'0' || fraction == 0 || others(closed) != 0 {
+                return None;
+            }
+            (closed, 7 - point as u8 / 8)
+        }
+    };
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    let value = (fours.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed();
+    Some((if is_negative { -value } else { value }, places))
+}
+
 /// `exponent` is at most 18.
 #[inline(always)]
 pub fn power_of_ten(exponent: u8) -> i64 {

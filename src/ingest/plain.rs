@@ -10,19 +10,15 @@ use arrow::datatypes::{
     TimestampMicrosecondType,
 };
 
-use super::block::{Cell, Kind};
+use super::block::{Cell, Cells, Kind};
 use super::spelling::ColumnSpelling;
 use super::values::{Spelling, Standard};
 use super::{dates, numbers};
 use crate::schema::{Column, DATES, TIMESTAMPS, Type};
 
-/// Each cell with its row's place in the block.
-pub trait Cells<'a>: ExactSizeIterator<Item = (usize, Cell<'a>)> {}
-impl<'a, T: ExactSizeIterator<Item = (usize, Cell<'a>)>> Cells<'a> for T {}
-
-pub fn column<'a>(
+pub fn column(
     column: &Column,
-    cells: impl Cells<'a>,
+    cells: Cells<'_>,
     spelling: &mut ColumnSpelling<'_>,
 ) -> Option<ArrayRef> {
     let moment = |place, cell: Cell<'_>, spelling: &mut ColumnSpelling<'_>| {
@@ -69,7 +65,7 @@ pub fn column<'a>(
 /// Its digits, and how many follow its point.
 #[inline(always)]
 fn number(place: usize, cell: Cell<'_>, spelling: &mut ColumnSpelling<'_>) -> Option<(i64, u8)> {
-    let (digits, places) = numbers::short(cell.text)?;
+    let (digits, places) = cell.short_number()?;
     // Only with three places can a point mean something else than it has so far.
     if places > 0 && (places == 3 || !spelling.has_proven_point) && cell.is_local() {
         spelling.place = place;
@@ -78,17 +74,17 @@ fn number(place: usize, cell: Cell<'_>, spelling: &mut ColumnSpelling<'_>) -> Op
     (cell.text.len() <= 15 || cell.kind != Kind::Float).then_some((digits, places))
 }
 
-#[inline(always)]
+#[inline(never)]
 fn fill<'a, T: ArrowPrimitiveType>(
     ty: Type,
-    cells: impl Cells<'a>,
+    cells: Cells<'a>,
     mut parse: impl FnMut(usize, Cell<'a>) -> Option<T::Native>,
 ) -> Option<ArrayRef> {
     let (mut values, mut nulls) =
         (vec![T::Native::default(); cells.len()], NullBufferBuilder::new(cells.len()));
-    for (at, ((place, cell), value)) in cells.zip(&mut values).enumerate() {
-        match (cell.kind != Kind::Null).then(|| parse(place, cell)).flatten() {
-            Some(parsed) => *value = parsed,
+    for (at, (place, cell)) in cells.enumerate() {
+        match if cell.kind == Kind::Null { None } else { parse(place, cell) } {
+            Some(parsed) => values[at] = parsed,
             None if cell.is_missing() => mark_null(&mut nulls, at),
             None => return None,
         }
@@ -99,7 +95,7 @@ fn fill<'a, T: ArrowPrimitiveType>(
     ))
 }
 
-fn texts<'a>(cells: impl Cells<'a>) -> Option<ArrayRef> {
+fn texts(cells: Cells<'_>) -> Option<ArrayRef> {
     let rows = cells.len();
     let (mut bytes, mut nulls) = (Vec::with_capacity(8 * rows), NullBufferBuilder::new(rows));
     let mut offsets = Vec::with_capacity(rows + 1);

@@ -28,7 +28,7 @@ pub fn apply(grid: &Grid<'_>, conventions: &Conventions<'_>, block: &mut Block) 
     let (mut arrays, mut misfits, mut witnesses) = (Vec::new(), Vec::new(), Vec::new());
     for (position, column) in grid.columns().iter().enumerate() {
         let (field, mut spelling) = (grid.field(position), conventions.for_column());
-        let cells = sound.iter().map(|&(place, row)| (place, block.cell(row, field)));
+        let cells = block.column(&sound, field);
         let ready = block.ready.get(field).cloned().flatten();
         arrays.push(match ready.or_else(|| plain::column(column, cells.clone(), &mut spelling)) {
             Some(values) => values,

@@ -1,30 +1,30 @@
-//! Says in words how a draft's facts are at odds with a table's keys and hierarchies.
+//! Says in words how new facts are at odds with a table's keys and hierarchies.
 
 use arrow::array::RecordBatch;
 
-use super::draft::Draft;
 use super::keys::Clash;
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::schema::{Template, TextWriter};
 
-impl Draft {
-    /// `clashes` are sorted by row. Each gives its fact's position in the draft, and its fault.
-    pub(super) fn explain(&mut self, clashes: &[Clash]) -> Result<Vec<(u64, Error)>> {
-        let (table, mut first, mut faults) = (self.table.clone(), 0, Vec::new());
-        let mut waiting =
-            clashes.iter().filter_map(|&clash| Some((clash.row()?, clash))).peekable();
-        let mut batches = self.facts(table.template.ruled_columns())?;
-        while waiting.peek().is_some() {
-            let missing = || Error::internal("a key clashed in a row past the end of the input");
-            let facts = batches.next().ok_or_else(missing)??;
-            let end = first + facts.num_rows() as u64;
-            while let Some((row, clash)) = waiting.next_if(|&(row, _)| row < end) {
-                faults.push((row, fault(&table.template, clash, &facts, (row - first) as usize)));
-            }
-            first = end;
+/// `batches` have the template's ruled columns, and `clashes` are sorted by row. Each gives its fact's
+/// position among the batches, and its fault.
+pub fn explain(
+    template: &Template,
+    mut batches: impl Iterator<Item = Result<RecordBatch>>,
+    clashes: &[Clash],
+) -> Result<Vec<(u64, Error)>> {
+    let (mut first, mut faults) = (0, Vec::new());
+    let mut waiting = clashes.iter().filter_map(|&clash| Some((clash.row()?, clash))).peekable();
+    while waiting.peek().is_some() {
+        let missing = || Error::internal("a key clashed in a row past the end of the input");
+        let facts = batches.next().ok_or_else(missing)??;
+        let end = first + facts.num_rows() as u64;
+        while let Some((row, clash)) = waiting.next_if(|&(row, _)| row < end) {
+            faults.push((row, fault(template, clash, &facts, (row - first) as usize)));
         }
-        Ok(faults)
+        first = end;
     }
+    Ok(faults)
 }
 
 /// `facts` has the template's ruled columns.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::clashes::explain;
 use super::draft::Draft;
 use super::index::Position;
 use super::keys::{Admission, Clashes, KeyIndex};
@@ -17,6 +18,10 @@ use crate::schema::{Definition, Template};
 
 /// The most bad rows that a report lists. It counts them all.
 pub const MAX_LISTED_ROWS: usize = 1_000_000;
+
+/// Packing takes longer than reading, so past its first two, only this share of a file's chunks is
+/// packed to estimate the gas.
+const CHUNKS_A_SAMPLE: usize = 8;
 
 /// What a load would do.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -32,7 +37,7 @@ pub struct LoadReport {
     pub problems: Vec<Error>,
     /// An estimate of the gas that its facts would take.
     pub gas: u64,
-    /// How many transactions they would take.
+    /// About how many transactions they would take.
     pub transactions: u64,
     /// The first facts.
     pub preview: Preview,
@@ -40,11 +45,14 @@ pub struct LoadReport {
 
 /// A file that has been read, before its keys are tried.
 struct Trial {
-    draft: Draft,
+    /// Some of its facts.
+    sample: Draft,
+    /// The ruled columns of all its facts.
+    keys: Draft,
     report: LoadReport,
     limit: usize,
-    /// The runs of rows that the draft lacks: how many of its facts come before each, and how many
-    /// rows it lacks up to the run's end.
+    /// The runs of rows that are no facts: how many facts come before each, and how many such rows
+    /// there are up to its end.
     gaps: Vec<(u64, u64)>,
 }
 
@@ -73,7 +81,12 @@ impl Ledgers {
 impl Trial {
     fn read(shared: &Ledgers, table: Arc<Definition>, input: &Input, limit: usize) -> Result<Self> {
         let limit = limit.min(MAX_LISTED_ROWS);
-        let mut draft = Draft::new(&shared.spool, table.clone(), Vec::new());
+        let ruled = table.template.ruled_columns();
+        let columns = ruled.iter().map(|&at| table.template.columns[at].clone()).collect();
+        let key_table = Definition::new(Template::of_columns(String::new(), columns), 0);
+        let [mut sample, mut keys] = [table.clone(), key_table.into()]
+            .map(|table| Draft::new(&shared.spool, table, Vec::new()));
+        let mut chunks = 0;
         let mut preview = Preview::new(&table.template.columns);
         let (mut problems, mut bad_rows, mut gaps) = (Vec::new(), 0, Vec::<(u64, u64)>::new());
         let rows = ingest::read_past_faults(
@@ -82,7 +95,11 @@ impl Trial {
             shared.chunk_rows(&table),
             &mut |facts| {
                 preview.add(&facts);
-                draft.push(&facts)
+                if chunks < 2 || chunks % CHUNKS_A_SAMPLE == 0 {
+                    sample.push(&facts)?;
+                }
+                chunks += 1;
+                keys.push(&facts.project(&ruled)?)
             },
             &mut |fault, is_left_out| {
                 if let Some(row) = fault.row.filter(|_| is_left_out) {
@@ -97,14 +114,15 @@ impl Trial {
         )?;
         let report =
             LoadReport { ok: false, rows, bad_rows, problems, gas: 0, transactions: 0, preview };
-        Ok(Self { draft, report, limit, gaps })
+        Ok(Self { sample, keys, report, limit, gaps })
     }
 
     fn finish(self, shared: &Ledgers, mut admission: Admission) -> Result<LoadReport> {
-        let Self { mut draft, mut report, limit, gaps } = self;
-        let table = draft.table.clone();
+        let Self { mut sample, mut keys, mut report, limit, gaps } = self;
+        let (table, all) =
+            (sample.table.clone(), Vec::from_iter(0..keys.table.template.columns.len()));
         admission.clashes.most = Some(MAX_LISTED_ROWS);
-        for facts in draft.facts(table.template.ruled_columns())? {
+        for facts in keys.facts(all.clone())? {
             admission.index(&table.template, &facts?, false)?;
         }
         admission.flush()?;
@@ -113,7 +131,7 @@ impl Trial {
         clashes.dedup_by_key(|clash| clash.row());
         report.bad_rows += clashes.len() as u64 + unlisted;
         clashes.truncate(limit);
-        for (fact, fault) in draft.explain(&clashes)? {
+        for (fact, fault) in explain(&table.template, keys.facts(all)?, &clashes)? {
             let before = &gaps[..gaps.partition_point(|&(facts, _)| facts <= fact)];
             let lacking = before.last().map_or(0, |&(_, lacking)| lacking);
             report.problems.push(fault.in_row(fact + lacking + 1, 0));
@@ -123,7 +141,10 @@ impl Trial {
         report.problems.dedup_by_key(|fault| fault.row);
         report.bad_rows -= (listed - report.problems.len()) as u64;
         report.problems.truncate(limit);
-        (report.gas, report.transactions) = gas::of_commit(shared.pieces(&mut draft)?)?;
+        let (gas, transactions) = gas::of_commit(shared.pieces(&mut sample)?)?;
+        let scaled =
+            |number| (number as f64 * keys.rows as f64 / sample.rows.max(1) as f64).round() as u64;
+        (report.gas, report.transactions) = (scaled(gas), scaled(transactions));
         Ok(LoadReport { ok: report.bad_rows == 0, ..report })
     }
 }

@@ -10,6 +10,7 @@ use tokio::sync::{MutexGuard, oneshot};
 use utoipa::ToSchema;
 
 use super::Ledger;
+use super::clashes::explain;
 use super::draft::Draft;
 use super::keys::{Clash, claim};
 use super::publish::outraced;
@@ -234,7 +235,9 @@ impl Ledger {
             Clash::Claim { .. } => Err(conflict("the idempotency key was used for other input")),
             Clash::Overtaken => Err(outraced()),
             Clash::Key { .. } | Clash::Link { .. } => {
-                let (row, fault) = blocking(|| draft.explain(&[clash]))?.remove(0);
+                let template = &draft.table.clone().template;
+                let facts = draft.facts(template.ruled_columns())?;
+                let (row, fault) = blocking(|| explain(template, facts, &[clash]))?.remove(0);
                 Err(fault.in_row(row - first_row + 1, 0))
             }
         }

@@ -113,12 +113,13 @@ async fn estimates_are_near_the_gas_that_is_used() {
         warehouse.deploy(&template).await.unwrap();
         let commits = json!(warehouse.commits("t", None, 1).await.unwrap());
         assert_near(estimate, commits["commits"][0]["gasUsed"].as_u64().unwrap());
-        for ids in [0..1, 1..100, 100..5000, 5000..90_000] {
+        for ids in [0..1, 1..100, 100..5000, 5000..90_000, 90_000..400_000] {
             let input = Input::bytes(Format::Csv, numbered_csv(ids));
             let report = warehouse.dry_run("t", &input, 0).await.unwrap();
             let written = warehouse.append("t", &input, None).await.unwrap();
             assert_near(report.gas, written.gas_used);
-            assert_eq!(report.transactions as usize, written.transactions.len());
+            let transactions = written.transactions.len() as u64;
+            assert!(report.transactions.abs_diff(transactions) <= transactions / 4);
         }
     }
 }

@@ -4,8 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use crate::ingest::block::Cell;
-use crate::ingest::numbers;
+use crate::ingest::block::{Cell, Kind};
 use crate::schema::fold_case;
 
 const KEY_WORDS: [&str; 5] = ["id", "pk", "key", "uuid", "guid"];
@@ -35,15 +34,12 @@ impl Keys {
         Self(is_candidate.then(Vec::new))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn see(&mut self, cell: Cell<'_>) {
         let Some(runs) = &mut self.0 else { return };
-        if cell.is_missing() {
-            self.0 = None;
-            return;
-        }
-        let key = match numbers::short(cell.text) {
-            Some((number, 0)) => number,
+        let key = match cell.short_number() {
+            Some((number, 0)) if cell.kind != Kind::Null => number,
+            _ if cell.is_missing() => return self.0 = None,
             _ => FixedState::default().hash_one(cell.text.trim()).cast_signed(),
         };
         match runs.last_mut() {

@@ -57,7 +57,7 @@ pub struct Profile {
 
 /// Whether a text is a number or a date.
 pub fn is_value(text: &str) -> bool {
-    let cell = Cell { kind: Kind::Typed, text };
+    let cell = Cell::new(Kind::Typed, text);
     !text.is_empty() && matches!(Profile::default().classify(cell), Family::Number | Family::Time)
 }
 
@@ -93,9 +93,10 @@ impl Digits {
     /// For a short number that is no code, and has a point only if `may_have_point` and that cannot
     /// stand between thousands.
     #[inline(always)]
-    fn of_plain(text: &str, may_have_point: bool) -> Option<Self> {
-        let (digits, mut places) = numbers::short(text).filter(|_| text.len() <= 15)?;
-        let unsigned = text.strip_prefix('-').unwrap_or(text);
+    fn of_plain(cell: Cell<'_>, may_have_point: bool) -> Option<Self> {
+        let text = cell.text;
+        let (digits, mut places) = cell.short_number().filter(|_| text.len() <= 15)?;
+        let unsigned = &text[usize::from(text.starts_with('-'))..];
         let whole = (unsigned.len() - usize::from(places) - usize::from(places > 0)) as u32;
         if is_code(unsigned) || places > 0 && (places == 3 || !may_have_point) {
             return None;
@@ -138,7 +139,7 @@ impl Profile {
         // Most numbers are like one that has been seen, and can only need more digits.
         if self.bare_numbers > 0
             && cell.kind != Kind::Null
-            && let Some(digits) = Digits::of_plain(cell.text, self.has_point || !cell.is_local())
+            && let Some(digits) = Digits::of_plain(cell, self.has_point || !cell.is_local())
         {
             self.digits.widen(digits);
             self.counts[Family::Number as usize] += 1;
@@ -168,7 +169,7 @@ impl Profile {
     fn classify(&mut self, cell: Cell<'_>) -> Family {
         let text = trim(cell.text);
         let is_time_like = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', ..]);
-        if !is_time_like && let Some(family) = self.number(Cell { text, ..cell }) {
+        if !is_time_like && let Some(family) = self.number(Cell::new(cell.kind, text)) {
             return family;
         }
         if let Ok(Some(moment)) = dates::moment(text, self) {

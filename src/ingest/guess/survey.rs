@@ -61,8 +61,7 @@ impl Survey {
         let columns = grid.columns().iter().enumerate().map(|(position, column)| {
             let (field, mut profile) = (grid.field(position), Profile::default());
             let mut keys = Keys::new(may_be_key(position, &column.name));
-            for &(place, row) in &rows {
-                let cell = block.cell(row, field);
+            for (place, cell) in block.column(&rows, field) {
                 profile.see(cell, place as u64 + 1);
                 keys.see(cell);
             }

@@ -127,3 +127,16 @@ fn the_quick_loops_agree_with_reading_value_by_value() {
         assert_eq!(read("").ok(), read(" ").ok(), "{ty} {values:?}");
     }
 }
+
+#[test]
+fn a_number_in_a_word_is_read_as_digit_by_digit() {
+    let (mut random, mut numbers) = (fastrand::Rng::with_seed(8), 0);
+    for _ in 0..200_000 {
+        let bytes = [(); 8].map(|()| *random.choice(b"0123456789990.-/: e").unwrap());
+        let text = str::from_utf8(&bytes[..random.usize(..=8)]).unwrap();
+        let read = numbers::in_word(u64::from_le_bytes(bytes), text.len());
+        assert_eq!(read, numbers::short(text), "{text}");
+        numbers += usize::from(read.is_some());
+    }
+    assert!(numbers > 20_000);
+}
