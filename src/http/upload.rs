@@ -53,7 +53,7 @@ impl FromRequest<Warehouse> for Upload {
 
     async fn from_request(request: Request, warehouse: &Warehouse) -> Result<Self, Response> {
         let Some(format) = Format::from_media_type(media_type(request.headers())) else {
-            let choices: Vec<_> = Format::MEDIA_TYPES[..6].iter().map(|(name, _)| *name).collect();
+            let choices: Vec<_> = Format::MEDIA_TYPES.iter().map(|(name, _)| *name).collect();
             let error =
                 Error::invalid(format!("Content-Type must be one of: {}", choices.join(", ")));
             return Err(problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));

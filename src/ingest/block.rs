@@ -192,8 +192,7 @@ impl Block {
     /// Makes NULL of every cell that is written as `null`.
     pub fn take_as_null(&mut self, null: &str) {
         for (kind, bounds) in self.kinds.iter_mut().zip(self.bounds.windows(2)) {
-            let cell = Cell::new(*kind, &self.text[bounds[0] as usize..bounds[1] as usize]);
-            if cell.text == null && cell.is_local() {
+            if self.text[bounds[0] as usize..bounds[1] as usize].trim() == null.trim() {
                 *kind = Kind::Null;
             }
         }

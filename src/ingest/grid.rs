@@ -37,15 +37,14 @@ impl<'a> Grid<'a> {
         matches!(self.layout.source, Source::Csv(_) | Source::Sheet(_))
     }
 
-    /// Works on the blocks in parallel, each with its number, and consumes the results in order for
+    /// Works on the blocks in parallel, and consumes the results in order for
     /// as long as `consume` answers true.
     pub fn map<T: Send>(
         &self,
-        work: impl Fn(usize, Block) -> T + Sync,
+        work: impl Fn(Block) -> T + Sync,
         consume: impl FnMut(T) -> Result<bool>,
     ) -> Result<()> {
-        let work = |number, block| work(number, self.shaped(block));
-        parallel::in_order(|emit| self.pieces(emit), work, consume)
+        parallel::in_order(|emit| self.pieces(emit), |block| work(self.shaped(block)), consume)
     }
 
     /// Like `map`, on this thread alone.
@@ -58,12 +57,16 @@ impl<'a> Grid<'a> {
         self.layout.fields[position].unwrap_or(usize::MAX)
     }
 
-    /// Whether a row has quotes around what is not text. It then has no other way than `""` to write
-    /// NULL.
-    pub fn quotes_everything(&self, block: &Block, row: &Row) -> bool {
+    /// Whether a row has quotes around every field, a number's too. It then has no other way than
+    /// `""` to write NULL.
+    pub fn quotes_numbers(&self, block: &Block, row: &Row) -> bool {
+        self.quotes_all_and(block, row, |ty| ty.sum().is_some())
+    }
+
+    fn quotes_all_and(&self, block: &Block, row: &Row, is_telling: fn(Type) -> bool) -> bool {
         let mut columns = std::iter::zip(self.columns(), &self.layout.fields);
         (0..self.layout.width).all(|field| block.cell(row, field).kind == Kind::Quoted)
-            && columns.any(|(column, field)| column.ty != Type::Text && field.is_some())
+            && columns.any(|(column, field)| is_telling(column.ty) && field.is_some())
     }
 
     fn pieces<'b>(&'b self, emit: Emit<'b, '_>) -> Result<()> {
@@ -74,7 +77,8 @@ impl<'a> Grid<'a> {
         match source {
             Source::Csv(dialect) => csv::pieces(input, *dialect, *skipped, size(*width), emit),
             Source::Sheet(name) => {
-                Workbook::open(input)?.pieces(input, name, *skipped, size(1), emit)
+                let read: Vec<_> = self.layout.fields.iter().flatten().copied().collect();
+                Workbook::open(input)?.pieces(input, name, *skipped, &read, size(1), emit)
             }
             Source::Json => json::document_pieces(input, values, size(1), emit),
             Source::Ndjson => json::line_pieces(input, values, size(1), emit),
@@ -95,9 +99,12 @@ impl<'a> Grid<'a> {
         let mut rows = std::mem::take(&mut block.rows);
         rows.retain_mut(|row| {
             if row.fault.is_none() {
-                // A row of `""` is otherwise a fact of empty texts.
+                // A row of `""` is otherwise a fact of empty texts, or a single column's NULL.
                 let is_short = (row.width as usize) < self.layout.width;
-                if block.is_blank(row) && (is_short || self.quotes_everything(&block, row)) {
+                if block.is_blank(row)
+                    && self.layout.width > 1
+                    && (is_short || self.quotes_all_and(&block, row, |ty| ty != Type::Text))
+                {
                     return false;
                 }
                 row.fault = self.misshapen(&block, row).map(Box::new);
@@ -112,15 +119,26 @@ impl<'a> Grid<'a> {
     fn misshapen(&self, block: &Block, row: &Row) -> Option<Error> {
         let Layout { source, width, span, unnamed, has_header, .. } = &self.layout;
         let (fields, is_csv) = (row.width as usize, matches!(source, Source::Csv(_)));
-        if fields == *width && unnamed.is_empty() {
+        if fields == *width && unnamed.first().is_none_or(|first| first >= width) {
             return None;
         }
         let has_value = |field: &usize| !block.cell(row, *field).is_blank();
-        let stray = unnamed.iter().copied().chain(*span..fields).find(has_value);
+        let stray = unnamed
+            .iter()
+            .copied()
+            .take_while(|&field| field < fields)
+            .chain(*span..fields)
+            .find(has_value);
         if is_csv && (fields < *width || stray.is_some_and(|field| field >= *width)) {
             let named = width - unnamed.partition_point(|field| field < width);
             let expected = if *has_header { "the header names" } else { "should have" };
-            return Some(Error::invalid(format!("it has {fields} fields, and {expected} {named}")));
+            let advice = match fields < *width {
+                true => "complete it, or take it out if it is no fact",
+                false => "put quotes around a value that holds the separator",
+            };
+            let plural = if fields == 1 { "" } else { "s" };
+            let fault = format!("it has {fields} field{plural}, and {expected} {named}");
+            return Some(Error::invalid(fault).advised(advice));
         }
         let field = stray? + 1;
         Some(Error::invalid(format!(

@@ -106,8 +106,8 @@ impl Input {
         let encoding = self.options.encoding.as_deref().map(named).transpose()?;
         let mut decoder = DecodeReaderBytesBuilder::new();
         // Decoding UTF-8 would replace what is not UTF-8, and so hide it.
-        decoder.encoding(encoding.filter(|&encoding| encoding != encoding_rs::UTF_8));
-        decoder.bom_override(true).utf8_passthru(true).strip_bom(true);
+        let other = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
+        decoder.encoding(other).bom_override(true).utf8_passthru(other.is_none()).strip_bom(true);
         Ok(BufReader::new(decoder.build(self.inflated()?)))
     }
 

@@ -107,6 +107,10 @@ pub fn undress(text: &str) -> (String, Option<char>) {
         let length = |end: Option<char>| end.map_or(0, char::len_utf8);
         rest = rest[length(front)..rest.len() - length(back)].trim();
     }
+    // Accountants write a dash for nothing.
+    if rest.is_empty() && signs == "-" && units.len() == 1 {
+        return ("0".into(), units.pop());
+    }
     if units.len() > 1 { (text.into(), None) } else { (signs + rest, units.pop()) }
 }
 
@@ -126,6 +130,9 @@ pub fn as_shown(text: &str) -> Option<Cow<'_, str>> {
     if number.fract() == 0.0 {
         return Some(text.into());
     }
+    // A difference keeps the noise of the larger numbers that it came from.
+    let near = (number * 1e6).round() / 1e6;
+    let number = if near != 0.0 && (near - number).abs() < 1e-11 { near } else { number };
     Some(format!("{number:.14e}").parse::<f64>().ok()?.to_string().into())
 }
 

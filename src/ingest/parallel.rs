@@ -9,25 +9,25 @@ use crate::error::{Error, Result};
 /// Enough for a thread to go on while the results before its own are taken.
 const PIECES_A_THREAD: usize = 3;
 
-/// `work` gets each block with its number. `consume` says whether it wants more.
+/// `consume` says whether it wants more.
 ///
 /// The threads are its own, so that a long load does not hold up the scans of queries. A file of one
 /// piece starts none.
 pub fn in_order<'a, T: Send>(
     produce: impl FnOnce(Emit<'a, '_>) -> Result<()>,
-    work: impl Fn(usize, Block) -> T + Sync,
+    work: impl Fn(Block) -> T + Sync,
     mut consume: impl FnMut(T) -> Result<bool>,
 ) -> Result<()> {
-    let work = |(number, piece): (usize, Piece<'a>)| work(number, piece());
+    let work = |piece: Piece<'a>| work(piece());
     std::thread::scope(|scope| {
         let threads = rayon::current_num_threads();
         let mut lanes: Vec<(Sender<_>, Receiver<T>)> = Vec::new();
         let (mut busy, mut last, mut count) = (VecDeque::<usize>::new(), None, 0);
         let mut wants_more = true;
         produce(&mut |piece| {
+            let Some(earlier) = last.replace(piece) else { return Ok(true) };
+            let lane = count % threads;
             count += 1;
-            let Some(earlier) = last.replace((count - 1, piece)) else { return Ok(true) };
-            let lane = earlier.0 % threads;
             if lane == lanes.len() {
                 let ((pieces, waiting), (done, results), work) = (channel(), channel(), &work);
                 scope.spawn(move || _ = waiting.iter().try_for_each(|each| done.send(work(each))));

@@ -104,6 +104,7 @@ fn texts(cells: Cells<'_>) -> Option<ArrayRef> {
         match (cell.kind, cell.text) {
             (Kind::Null, _) | (Kind::Typed, "") => mark_null(&mut nulls, at),
             (Kind::Quoted, "") => return None,
+            (Kind::Float, text) if text.len() > 15 => return None,
             (_, text) => bytes.extend_from_slice(text.as_bytes()),
         }
         offsets.push(bytes.len() as i32);

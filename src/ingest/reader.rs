@@ -47,8 +47,8 @@ pub(super) fn read_while(
 ) -> Result<(u64, Vec<Witness>)> {
     let (conventions, ending) = (Conventions::new(grid), Ending::new(grid)?);
     let (mut above, mut evidence, mut doubted_line) = (0, Evidence::default(), None);
-    let work = |number, mut block| {
-        let doubted = ending.review(number, &mut block);
+    let work = |mut block| {
+        let doubted = ending.review(&mut block);
         (typing::apply(grid, &conventions, &mut block), doubted)
     };
     grid.map(work, |(typed, doubted): (Result<Typed>, _)| {
@@ -57,12 +57,13 @@ pub(super) fn read_while(
             doubted_line = doubted;
         }
         for (place, line, mut fault) in faults {
-            if place == rows && doubted_line.take().is_some() {
+            if doubted.is_some_and(|from| line >= from) {
+ doubted_line = None;
                 fault = totals::advise(fault);
             } else if above + place == 1 && !grid.layout.has_header {
                 // A first row that does not fit is often a header with other names.
                 fault = fault.advised(
-                    "if that row is a header, skip it with IGNORE n LINES (the option `skip`)",
+                    "if that row is a header, set the option `skip` to 1 (IGNORE 1 LINES in LOAD DATA)",
                 );
             }
             refuse(fault.in_row(above + place, line), true)?;
@@ -81,7 +82,9 @@ pub(super) fn read_while(
         doubted_line = doubted_line.filter(|_| wants_more);
         Ok(wants_more)
     })?;
-    if let Some(fault) = ending.confirm(above, doubted_line)? {
+    if doubted_line.is_some()
+        && let Some(fault) = ending.confirm()?
+    {
         refuse(fault, false)?;
     }
     Ok((above, evidence.0))

@@ -29,6 +29,8 @@ pub enum Convention {
     Order(DateOrder),
     /// A currency sign or `%`, which is not stored.
     Unit(char),
+    /// Whether a number has `%`, which scales it.
+    Percent(bool),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,7 +164,7 @@ impl Evidence {
                 let mixture = match convention {
                     Convention::Mark(_) => "both decimal points and decimal commas",
                     Convention::Order(_) => "dates with the day first and with the month first",
-                    Convention::Unit(_) => "more than one unit",
+                    Convention::Unit(_) | Convention::Percent(_) => "more than one unit",
                 };
                 let other = format!("row {} has {}", old.row, quoted(&old.text));
                 (new.clone(), Error::invalid(format!("the column has {mixture}: {other}")))
@@ -211,6 +213,9 @@ impl Spelling for ColumnSpelling<'_> {
     #[inline]
     fn plain_number<'a>(&mut self, text: &'a str) -> Result<Cow<'a, str>> {
         if let Some(plain) = self.unmarked(text)? {
+            if plain.contains(|digit| matches!(digit, '1'..='9')) {
+                self.note(Convention::Percent(false), false);
+            }
             return Ok(plain);
         }
         let (bare, unit) = numbers::undress(text);
@@ -218,6 +223,7 @@ impl Spelling for ColumnSpelling<'_> {
             return Ok(text.into());
         };
         unit.inspect(|&unit| self.note(Convention::Unit(unit), false));
+        self.note(Convention::Percent(unit == Some('%')), false);
         Ok(numbers::in_unit(&plain, unit).into())
     }
 

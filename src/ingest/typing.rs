@@ -37,6 +37,10 @@ pub fn apply(grid: &Grid<'_>, conventions: &Conventions<'_>, block: &mut Block) 
                 for (place, cell) in cells {
                     spelling.place = place;
                     let pushed = match column.ty {
+                        Type::Text if cell.kind == Kind::Float => batch.push(
+                            0,
+                            Value::Text(&numbers::as_shown(cell.text).unwrap_or(cell.text.into())),
+                        ),
                         Type::Text => batch.push(0, text(grid, block, &block.rows[place], cell)),
                         ty => push(&mut batch, ty, cell, &mut spelling),
                     };
@@ -74,7 +78,7 @@ fn text<'a>(grid: &Grid<'_>, block: &Block, row: &Row, cell: Cell<'a>) -> Value<
         Kind::Null => Value::Null,
         _ if !cell.text.is_empty() => Value::Text(cell.text),
         Kind::Literal => Value::Text(""),
-        Kind::Quoted if !grid.quotes_everything(block, row) => Value::Text(""),
+        Kind::Quoted if !grid.quotes_numbers(block, row) => Value::Text(""),
         _ => Value::Null,
     }
 }

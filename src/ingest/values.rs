@@ -77,6 +77,9 @@ pub fn trim(text: &str) -> &str {
 #[cold]
 fn misfit(text: &str, ty: Type) -> Error {
     let hint = match ty {
+        _ if ["nan", "-"].contains(&text.trim().to_lowercase().as_str()) => {
+            "; if it marks a missing value, give it as the option `null`"
+        }
         Type::Boolean => "; write true or false",
         Type::Date => "; write it like 2024-01-31",
         Type::Timestamp => "; write it like 2024-01-31T18:30:00Z, to a microsecond at most",

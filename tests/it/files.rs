@@ -40,7 +40,7 @@ fn a_file_becomes_a_table_from_the_command_line() {
         &[
             "row 1 (line 2): column `value`",
             "row 3: column `id`",
-            "row 4 (line 5): it has 1 fields",
+            "row 4 (line 5): it has 1 field,",
         ],
     );
     let all = crate::cli::run(&server, &["sql", "SELECT * FROM ports ORDER BY id", "--format=csv"]);

@@ -33,7 +33,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The first of them are in the order of the variants.
+    /// Each format is sent as the first that it has.
     pub(crate) const MEDIA_TYPES: [(&str, Self); 10] = [
         ("application/json", Self::Json),
         ("application/x-ndjson", Self::Ndjson),
@@ -55,7 +55,7 @@ impl Format {
     }
 
     pub(crate) fn media_type(self) -> &'static str {
-        Self::MEDIA_TYPES[self as usize].0
+        Self::MEDIA_TYPES.iter().find(|(_, format)| *format == self).map_or("", |(name, _)| name)
     }
 
     /// The format that a file's extension stands for, `.gz` aside.
@@ -112,6 +112,7 @@ fn decoding<T, E: Display>(format: &str, decode: impl FnOnce() -> Result<T, E>) 
 }
 
 fn nested() -> Error {
-    let advice = "flatten it, or leave it out with the option `rename`";
+    let advice =
+        "give each fact as one flat object, or leave this column out with the option `rename`";
     Error::invalid(format!("an object or array is not a value of any type; {advice}"))
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use super::profile::is_value;
 use crate::error::{Error, Result, quoted};
+use crate::ingest::block::{Cell, Kind};
 use crate::ingest::formats::json::{self, Wanted};
 use crate::ingest::formats::xlsx::which_sheet;
 use crate::ingest::grid::PIECE_BYTES;
 use crate::ingest::input::not_utf8;
-use crate::ingest::layout::{Head, Heads, Line, MAX_TITLE_ROWS, Source, listed_names, tidy};
+use crate::ingest::layout::{Head, Heads, Line, MAX_TITLE_ROWS, Source, listed_names};
 use crate::ingest::{Format, Input, parallel};
 use crate::schema::{MAX_COLUMNS, fold_case};
 
@@ -27,45 +28,66 @@ pub fn of_table(input: &Input, heads: Heads<'_>, notes: &mut Vec<String>) -> Res
         Some(Source::Csv(_)) => by_separator(&heads),
         Some(_) => by_sheet(&heads, notes)?,
     };
-    let place = header_row(&head.rows);
+    let (place, options) = (header_row(&head.rows), &input.options);
     let mut header = &head.rows[place];
-    if data_in(header).is_some() {
+    // As in a load, a header among the skipped lines counts, unless the values show one below them.
+    if !is_vouched_for(&head.rows, place) {
         let is_names = |row: &&Line| row.values() >= header.values() && data_in(row).is_none();
         header = head.skipped.iter().find(is_names).unwrap_or(header);
+    }
+    if header
+        .cells
+        .first()
+        .is_some_and(|first| first.trim_start().to_lowercase().starts_with("<html"))
+    {
+        return Err(Error::invalid(
+            "it is a web page; open it in a spreadsheet and save it as xlsx",
+        ));
     }
     if header.cells.iter().any(|name| name.contains('\0')) {
         return Err(not_utf8());
     }
-    if let Some(fault) =
-        header.fault.clone().filter(|fault| !header.is_spaced || fault.option.is_some())
-    {
+    if let Some(fault) = header.fault.clone() {
         return Err(fault);
     }
-    if let Some(value) = data_in(header).filter(|_| input.options.skip.is_none()) {
-        let (line, value) = (header.number, quoted(value));
+    let line = header.number;
+    if let Some(value) = data_in(header).filter(|_| options.skip.is_none()) {
+        let (value, above) = (quoted(value), line - 1);
         return Err(Error::invalid(format!(
-            "line {line} has {value}, so it looks like a fact and not a header; name the columns with the option `columns`, or set `skip` to {} if it is the header",
-            line - 1
+            "line {line} has {value}, so it looks like a fact and not a header; name the columns with the option `columns`, set `skip` to {above} if it is the header, or set `delimiter` if the file is split wrongly"
         ))
         .settled_by("columns", [""; 0]));
     }
-    if place > 0 {
-        let line = header.number;
+    let is_word =
+        |row: &Line| matches!(&row.cells[..], [only] if only.chars().all(char::is_alphanumeric));
+    if (place, line, options.skip, &options.delimiter) == (1, 2, None, &None)
+        && matches!(head.source, Source::Csv(_))
+        && is_word(&head.rows[0])
+        && !is_vouched_for(&head.rows, place)
+    {
+        return Err(Error::invalid(
+            "line 1 could be a title, or the header of a single column; set the option `skip` to 1 for a title, or `delimiter` to a character that the file lacks",
+        )
+        .settled_by("skip", ["1"]));
+    }
+    if line > 1 && (place > 0 || !head.skipped.is_empty()) {
         notes.push(format!("The header is on line {line}. What stands above it is left out."));
     }
-    Ok(header.names(&head.source))
+    let mut names = header.names(&head.source);
+    names.truncate(head.rows[place..].iter().chain([header]).map(Line::extent).max().unwrap_or(0));
+    Ok(names)
 }
 
 /// The separator under which the most rows have the same number of fields, more than one.
 fn by_separator(heads: &[Head]) -> &Head {
     let score = |head: &&Head| {
-        let mut widths: Vec<_> = head.rows.iter().map(|row| row.cells.len()).collect();
+        let mut widths: Vec<_> = head.rows.iter().map(|row| row.width).collect();
         widths.retain(|&width| width > 1);
         widths.sort_unstable();
         let commonest = widths.chunk_by(usize::eq).map(|run| (run.len(), run[0])).max();
         // Decimal commas can make more fields than the true separator does, but no header.
         let header = &head.rows[header_row(&head.rows)];
-        let has_header = header.cells.len() > 1 && data_in(header).is_none();
+        let has_header = header.width > 1 && data_in(header).is_none();
         commonest.filter(|(rows, _)| 2 * rows >= head.rows.len()).map(|found| (has_header, found))
     };
     heads.iter().rev().max_by_key(score).unwrap_or(&heads[0])
@@ -73,7 +95,10 @@ fn by_separator(heads: &[Head]) -> &Head {
 
 /// The one sheet with a table on it. A column of notes is no table, while another sheet has one.
 fn by_sheet<'a>(heads: &'a [Head], notes: &mut Vec<String>) -> Result<&'a Head> {
-    let has_table = |head: &&Head| head.rows.iter().filter(|row| row.values() > 1).count() > 1;
+    let has_table = |head: &&Head| {
+        let rows = |wanted: fn(&&Line) -> bool| head.rows.iter().filter(wanted).count();
+        rows(|row| row.values() > 1) > 1 || rows(|row| data_in(row).is_some()) > 2
+    };
     let mut tables: Vec<_> = heads.iter().filter(has_table).collect();
     if tables.is_empty() {
         tables = heads.iter().collect();
@@ -88,20 +113,39 @@ fn by_sheet<'a>(heads: &'a [Head], notes: &mut Vec<String>) -> Result<&'a Head> 
     Ok(tables[0])
 }
 
-/// The first row that is as full as any, a row index aside. If values come before that or in it,
-/// the header is the first row of names that is more than half full.
+/// The first row that is as full as any, a row index aside, if the values below show it to be names.
+/// Otherwise the top of the table that it is in, since a header may have gaps.
 fn header_row(rows: &[Line]) -> usize {
-    let fullest = rows.iter().map(Line::values).max().unwrap_or(0);
+    let mut counts: Vec<_> = rows.iter().map(Line::values).collect();
+    counts.sort_unstable();
+    let (usual, fullest) = (counts[counts.len() / 2], counts[counts.len() - 1]);
     let has_index = rows.last().is_some_and(|last| !last.is_empty(0));
     let filled = |row: &Line| row.values() + usize::from(has_index && row.is_empty(0));
-    let rows = &rows[..rows.len().min(MAX_TITLE_ROWS + 1)];
-    let full = rows.iter().position(|row| filled(row) >= fullest).unwrap_or(rows.len() - 1);
-    let mut wide = (0..=full).filter(|&at| 2 * filled(&rows[at]) > fullest);
-    let names = wide.clone().find(|&at| data_in(&rows[at]).is_none());
-    match wide.find(|&at| data_in(&rows[at]).is_some()) {
-        None if names.is_some() => full,
-        values => names.or(values).unwrap_or(0),
+    let last = (rows.len() - 1).min(MAX_TITLE_ROWS);
+    let full = (0..=last).find(|&at| filled(&rows[at]) >= fullest).unwrap_or(last);
+    if is_vouched_for(rows, full) {
+        return full;
     }
+    let line_ends =
+        |row: &Line| row.cells.iter().map(|cell| cell.matches('\n').count() as u64).sum::<u64>();
+    let is_joined =
+        |at: usize| rows[at].number + line_ends(&rows[at + 1]) + 1 >= rows[at + 1].number;
+    // A blank line sets names apart from a preamble, but not facts from their header.
+    let is_apart = |at: usize| !is_joined(at) && data_in(&rows[at + 1]).is_none();
+    (0..full)
+        .rev()
+        .take_while(|&at| 2 * filled(&rows[at]) > usual && !is_apart(at))
+        .last()
+        .unwrap_or(full)
+}
+
+/// Whether a row has only names, and one of them stands above a number or date.
+fn is_vouched_for(rows: &[Line], at: usize) -> bool {
+    let is_mark =
+        |cell: &String| !cell.trim().is_empty() && Cell::new(Kind::Typed, cell).is_missing();
+    data_in(&rows[at]).is_none()
+        && !rows[at].cells.iter().any(is_mark)
+        && rows[at + 1..].iter().any(|row| data_in(row).is_some())
 }
 
 /// A number or date in a row, other than a year, which often heads a column.
@@ -120,7 +164,7 @@ pub fn of_json(input: &Input, format: Format, of_all_rows: bool) -> Result<Vec<S
     let pieces = if format == Format::Json { json::document_pieces } else { json::line_pieces };
     parallel::in_order(
         |emit| pieces(input, Wanted::Keys, PIECE_BYTES, emit),
-        |_, block| block,
+        |block| block,
         |mut block| {
             if let Some((place, line, fault)) = block.take_faults().into_iter().next() {
                 return Err(fault.in_row(rows + place, line));
@@ -128,8 +172,9 @@ pub fn of_json(input: &Input, format: Format, of_all_rows: bool) -> Result<Vec<S
             rows += block.rows.len() as u64;
             for key in block.rows.iter().flat_map(|row| block.cells(row)) {
                 if !keys.contains(key.text) && keys.insert(key.text.to_owned()) {
-                    let name = tidy(&[key.text.to_owned()]).remove(0);
-                    names.extend(folded.insert(fold_case(&name)).then_some(name));
+                    let folded_key =
+                        fold_case(&key.text.split_whitespace().collect::<Vec<_>>().join(" "));
+                    names.extend(folded.insert(folded_key).then(|| key.text.to_owned()));
                 }
             }
             Ok((of_all_rows || names.is_empty()) && names.len() <= MAX_COLUMNS)

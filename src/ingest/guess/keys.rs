@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 
 use crate::ingest::block::{Cell, Kind};
+use crate::ingest::numbers;
 use crate::schema::fold_case;
 
 const KEY_WORDS: [&str; 5] = ["id", "pk", "key", "uuid", "guid"];
@@ -23,10 +24,11 @@ pub fn may_be_key(position: usize, name: &str) -> bool {
 
 /// Whether a name says that it is the key of this table, and not of some other.
 pub fn is_own_key(name: &str, table: &str) -> bool {
-    let letters = |name: &str| fold_case(name).replace(|each: char| !each.is_alphanumeric(), "");
+    let letters = |name: &str| fold_case(name).replace(|each: char| !each.is_alphabetic(), "");
     let (name, table) = (letters(name), letters(table));
     let mut owners = KEY_WORDS.iter().filter_map(|word| name.strip_suffix(word));
-    owners.any(|owner| owner.is_empty() || owner.len() > 2 && table.starts_with(owner))
+    owners
+        .any(|owner| owner.is_empty() || matches!(table.strip_prefix(owner), Some("" | "s" | "es")))
 }
 
 impl Keys {
@@ -37,8 +39,8 @@ impl Keys {
     #[inline(always)]
     pub fn see(&mut self, cell: Cell<'_>) {
         let Some(runs) = &mut self.0 else { return };
-        let key = match cell.short_number() {
-            Some((number, 0)) if cell.kind != Kind::Null => number,
+        let key = match cell.short_number().and_then(|short| numbers::rescaled(short, 0)) {
+            Some(number) if cell.kind != Kind::Null => number as i64,
             _ if cell.is_missing() => return self.0 = None,
             _ => FixedState::default().hash_one(cell.text.trim()).cast_signed(),
         };

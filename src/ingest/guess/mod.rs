@@ -1,7 +1,7 @@
 //! Guesses a template from every row of a file.
 //!
 //! The names make a table of text columns, which the file is read into as any other would be. So the
-//! guess finds the same header, separator and rows as the load will.
+//! load that the guess is for finds its header by those names, and has the same rows.
 
 mod header;
 mod keys;
@@ -18,10 +18,10 @@ use self::keys::is_own_key;
 use self::survey::Survey;
 use super::formats::parquet::Parquet;
 use super::grid::Grid;
-use super::layout::{Head, Renames, tidy};
+use super::layout::{Head, Renames};
 use super::reader::read_while;
 use super::spelling::{Convention, Conventions, Witness};
-use super::{DateOrder, DecimalMark, Format, Input, Preview, Totals};
+use super::{DateOrder, DecimalMark, Format, Input, Preview};
 use crate::error::{Error, Result, quoted};
 use crate::schema::{Column, Document, Template, Type};
 
@@ -52,7 +52,12 @@ pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
     let format = Format::of(input)?;
     // The first rows of JSON nearly always have all its keys, which spares a pass.
     match attempt(file_name, input, format, false) {
-        Err(error) if error.option == Some("rename") => attempt(file_name, input, format, true),
+        Err(error)
+            if error.option == Some("rename")
+                && matches!(format, Format::Json | Format::Ndjson) =>
+        {
+            attempt(file_name, input, format, true)
+        }
         outcome => outcome,
     }
 }
@@ -65,8 +70,15 @@ fn attempt(file_name: &Path, input: &Input, format: Format, finds_all_keys: bool
         Format::Xlsx => header::of_table(input, Head::of_sheets(input, SAMPLE_ROWS)?, &mut notes)?,
         _ => header::of_table(input, Head::of_csv(input, SAMPLE_ROWS)?, &mut notes)?,
     };
-    let (renames, names) = (Renames::of(&input.options)?, tidy(&header));
-    let kept = names.iter().enumerate().filter_map(|(at, name)| Some((at, renames.apply(name)?)));
+    let renames = Renames::of(&input.options)?;
+    let names = match format {
+        // A key has no place in a row.
+        Format::Json | Format::Ndjson => {
+            header.chunks(1).flat_map(|key| renames.apply(key)).collect()
+        }
+        _ => renames.apply(&header),
+    };
+    let kept = names.iter().enumerate().filter_map(|(at, name)| Some((at, name.as_ref()?)));
     let (fields, columns): (Vec<_>, Vec<_>) =
         kept.map(|(field, name)| (field, Column::new(name, Type::Text))).unzip();
     if columns.is_empty() {
@@ -74,16 +86,21 @@ fn attempt(file_name: &Path, input: &Input, format: Format, finds_all_keys: bool
     }
     let texts = Template::of_columns(table_name(file_name), columns).checked()?;
 
-    // The list names the columns of a file with no header, which a table of texts could not tell.
+    // A table of texts cannot tell whether a file has a header. The last pass, with the types, can.
     let mut options = input.options.clone();
-    options.skip = options.skip.or(options.columns.as_ref().map(|_| 0));
-    let input = &input.clone().with_options(options);
-    let Survey { columns: mut findings, rows, mut is_open, .. } =
-        Survey::of(Grid::open(&texts, input)?)?;
+    if options.columns.is_some() && Grid::open(&texts, input).is_err() {
+        options.skip.get_or_insert(0);
+    }
+    let Survey { columns: mut findings, rows, mut is_open, totals_line, .. } =
+        Survey::of(Grid::open(&texts, &input.clone().with_options(options))?)?;
+    notes.extend(totals_line.map(|line| format!("The totals on line {line} are left out.")));
 
     let mut template = texts.clone();
     let declared = |at: usize| parquet.as_ref().map(|file| (file.type_of(fields[at]), None));
-    let type_of = |at: usize, mark| declared(at).unwrap_or_else(|| findings[at].profile.ty(mark));
+    let type_of = |at: usize, mark| {
+        declared(at)
+            .unwrap_or_else(|| findings[at].profile.ty(mark, input.options.decimal.is_some()))
+    };
     for (at, column) in template.columns.iter_mut().enumerate() {
         column.ty = type_of(at, DecimalMark::Point).0;
     }
@@ -121,10 +138,6 @@ fn attempt(file_name: &Path, input: &Input, format: Format, finds_all_keys: bool
     }
     template.columns = columns.into_iter().map(|(_, column)| column).collect();
 
-    notes.extend(
-        (input.options.totals == Some(Totals::Skip))
-            .then(|| "A last row of totals is left out.".into()),
-    );
     let mut preview = Preview::new(&template.columns);
     let reads_all = is_open || input.options.decimal.is_some();
     let take = |facts| Ok(preview.add(&facts) || reads_all);
@@ -154,6 +167,7 @@ fn convention_note(template: &Template, witness: &Witness, all: &[Witness]) -> O
         Convention::Mark(DecimalMark::Comma) => "a decimal comma".into(),
         Convention::Order(DateOrder::Dmy) => "the day before the month".into(),
         Convention::Order(DateOrder::Mdy) => "the month before the day".into(),
+        Convention::Percent(_) => return None,
         Convention::Unit('%') => "100% as 1".into(),
         Convention::Unit(sign) => format!("the sign {sign} left out"),
     };

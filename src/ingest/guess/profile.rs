@@ -46,6 +46,8 @@ pub struct Profile {
     has_ambiguous_comma: bool,
     /// How many numbers have neither brackets nor a minus after them. If none, they are codes.
     bare_numbers: u64,
+    /// The first whole number with spaces, an exponent or lost digits.
+    code_like: Option<String>,
     has_point: bool,
     has_time: bool,
     has_local_time: bool,
@@ -62,6 +64,15 @@ pub fn is_value(text: &str) -> bool {
 }
 
 impl Digits {
+    /// More places than any decimal has.
+    const ONLY_DOUBLE: Self = Self { whole: 0, places: 99, significant: 0, has_negative: false };
+
+    /// `12.00` is a price, where `12.0` is how some programs write a whole number.
+    #[inline(always)]
+    fn meant_places(needed: u32, written: usize) -> u32 {
+        if (2..=MAX_MEANT_PLACES as usize).contains(&written) { written as u32 } else { needed }
+    }
+
     /// `plain` has a point, if any mark.
     #[inline]
     fn of(plain: &str) -> Option<Self> {
@@ -73,9 +84,10 @@ impl Digits {
             }
             None => (unsigned.len(), 0),
         };
+        let written = if end == unsigned.len() { end.saturating_sub(whole + 1) } else { 0 };
         let is_significant = |byte: &u8| matches!(byte, b'1'..=b'9');
         let Some(first) = unsigned[..end].iter().position(is_significant) else {
-            return Some(Self::default());
+            return Some(Self { places: Self::meant_places(0, written), ..Self::default() });
         };
         let last = unsigned[..end].iter().rposition(is_significant)?;
         // The power of ten that a digit stands for.
@@ -84,7 +96,7 @@ impl Digits {
         let (highest, lowest) = (power(first), power(last));
         (-300..300).contains(&highest).then_some(Self {
             whole: (highest + 1).max(0) as u32,
-            places: (-lowest).max(0) as u32,
+            places: Self::meant_places((-lowest).max(0) as u32, written),
             significant: (highest - lowest + 1) as u32,
             has_negative: unsigned.len() < plain.len(),
         })
@@ -95,15 +107,14 @@ impl Digits {
     #[inline(always)]
     fn of_plain(cell: Cell<'_>, may_have_point: bool) -> Option<Self> {
         let text = cell.text;
-        let (digits, mut places) = cell.short_number().filter(|_| text.len() <= 15)?;
+        let (digits, places) = cell.short_number().filter(|_| text.len() <= 15)?;
         let unsigned = &text[usize::from(text.starts_with('-'))..];
         let whole = (unsigned.len() - usize::from(places) - usize::from(places > 0)) as u32;
         if is_code(unsigned) || places > 0 && (places == 3 || !may_have_point) {
             return None;
         }
         let zeros = text.bytes().rev().take(places.into()).take_while(|&digit| digit == b'0');
-        places -= zeros.count() as u8;
-        let places = places.into();
+        let places = Self::meant_places(u32::from(places) - zeros.count() as u32, places.into());
         Some(Self { whole, places, significant: whole + places, has_negative: digits < 0 })
     }
 
@@ -172,7 +183,10 @@ impl Profile {
         if !is_time_like && let Some(family) = self.number(Cell::new(cell.kind, text)) {
             return family;
         }
-        if let Ok(Some(moment)) = dates::moment(text, self) {
+        // 20-11-45 may be a code, or have its year first.
+        if !matches!(text.as_bytes(), [_, _, b'-', _, _, b'-', _, _])
+            && let Ok(Some(moment)) = dates::moment(text, self)
+        {
             let has_time = moment.days().is_none();
             self.has_time |= has_time
                 || moment.days().is_some_and(|days| days * 86_400_000_000 != moment.micros());
@@ -199,7 +213,8 @@ impl Profile {
         let mut text = Cow::from(cell.text);
         if cell.kind == Kind::Float {
             let Some(shown) = numbers::as_shown(cell.text) else {
-                self.digits.widen(Digits { places: 99, ..Digits::default() });
+                self.digits.widen(Digits::ONLY_DOUBLE);
+                self.code_like.get_or_insert_with(|| quoted(cell.text));
                 self.bare_numbers += 1;
                 return Some(Family::Number);
             };
@@ -245,7 +260,11 @@ impl Profile {
                 return Some(Family::Number);
             }
         };
-        self.digits.widen(digits(&plain)?);
+        let digits = digits(&plain)?;
+        if is_local && digits.places == 0 && text.contains([' ', 'e', 'E']) {
+            self.code_like.get_or_insert_with(|| quoted(text));
+        }
+        self.digits.widen(digits);
         Some(Family::Number)
     }
 
@@ -270,6 +289,7 @@ impl Profile {
             self.ambiguous.get_or_insert_default()[mark].widen(digits);
         }
         later.proven.into_iter().for_each(|convention| self.prove(convention));
+        self.code_like = self.code_like.take().or(later.code_like);
         self.bare_numbers += later.bare_numbers;
         self.has_ambiguous_comma |= later.has_ambiguous_comma;
         self.has_time |= later.has_time;
@@ -289,12 +309,12 @@ impl Profile {
 
     /// If some of its numbers differ by decimal mark: whether any of those has a comma.
     pub fn doubt(&self) -> Option<bool> {
-        let is_number = self.ty(DecimalMark::Point).0.sum().is_some();
+        let is_number = self.ty(DecimalMark::Point, false).0.sum().is_some();
         self.ambiguous.filter(|_| is_number).map(|_| self.has_ambiguous_comma)
     }
 
     /// Its type, and what a person should know of that choice, in words that follow the column's name.
-    pub fn ty(&self, mark: DecimalMark) -> (Type, Option<String>) {
+    pub fn ty(&self, mark: DecimalMark, is_set: bool) -> (Type, Option<String>) {
         let text = |reason: &str| (Type::Text, Some(format!("is text, because {reason}")));
         let family = FAMILIES.into_iter().rev().max_by_key(|&each| self.counts[each as usize]);
         let others = FAMILIES.into_iter().filter(|&each| Some(each) != family);
@@ -307,12 +327,18 @@ impl Profile {
             _ if self.is_empty() => text("it has no values"),
             (None | Some(Family::Text), _) => (Type::Text, None),
             (_, Some((row, value))) => text(&format!("row {row} has {value}")),
+            _ if is_set && self.proven.iter().any(|each| each.excludes(Convention::Mark(mark))) => {
+                text("it has another decimal mark than the one that was set")
+            }
             _ if is_mixed => text("it mixes decimal marks, orders of day and month, or units"),
             (Some(Family::Number), _) if self.bare_numbers == 0 => (Type::Text, None),
             (Some(Family::Number), _) if digits.ty() == Type::Text => {
                 text("no type has all its digits")
             }
-            (Some(Family::Number), _) => (digits.ty(), None),
+            (Some(Family::Number), _) => {
+                let note = |value| format!("is read as numbers. Make it text if {value} is a code");
+                (digits.ty(), self.code_like.as_ref().map(note))
+            }
             (Some(Family::Time), _) if !self.has_time => (Type::Date, None),
             (Some(Family::Time), _) => {
                 let note = "has times with no offset, which are taken as UTC";
@@ -325,13 +351,13 @@ impl Profile {
     }
 }
 
-/// 00420, or a telephone number.
+/// 00420, a telephone number or an IP address.
 #[inline]
 fn is_code(number: &str) -> bool {
     match number.as_bytes() {
         [b'0', b'0'..=b'9', ..] => true,
         [b'+', rest @ ..] => rest.len() > 6 && !rest.iter().any(|byte| b".,".contains(byte)),
-        _ => false,
+        bytes => bytes.len() > 12 && number.parse::<std::net::Ipv4Addr>().is_ok(),
     }
 }
 

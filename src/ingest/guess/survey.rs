@@ -20,8 +20,10 @@ pub struct Survey {
     pub rows: u64,
     /// Whether some rows are facts or blank, depending on the types.
     pub is_open: bool,
+    /// Where the totals are that were left out.
+    pub totals_line: Option<u64>,
     first_line: Option<u64>,
-    /// That of the last row, if it may be totals.
+    /// That of a row near the end that may be totals.
     doubted_line: Option<u64>,
 }
 
@@ -36,13 +38,13 @@ impl Survey {
         }
         let grid = &grid;
         let (ending, mut whole) = (Ending::new(grid)?, Self::of_block(grid, &Block::default()));
-        let work = |number, mut block| {
-            let doubted_line = ending.review(number, &mut block);
+        let work = |mut block| {
+            let doubted_line = ending.review(&mut block);
             (Self { doubted_line, ..Self::of_block(grid, &block) }, block.take_faults())
         };
         grid.map(work, |(part, faults)| {
             if let Some((place, line, fault)) = faults.into_iter().next() {
-                let may_be_totals = place == part.rows && part.doubted_line.is_some();
+                let may_be_totals = part.doubted_line.is_some_and(|from| line >= from);
                 let fault = if may_be_totals { totals::advise(fault) } else { fault };
                 return Err(fault.in_row(whole.rows + place, line));
             }
@@ -52,7 +54,12 @@ impl Survey {
         if grid.is_spreadsheet() && grid.input.options.skip.is_none() {
             whole.check_first_row()?;
         }
-        ending.confirm(whole.rows, whole.doubted_line)?.map_or(Ok(whole), Err)
+        if whole.doubted_line.is_some()
+            && let Some(fault) = ending.confirm()?
+        {
+            return Err(fault);
+        }
+        Ok(Self { totals_line: ending.left_out.map(|found| found.line), ..whole })
     }
 
     fn of_block(grid: &Grid<'_>, block: &Block) -> Self {
@@ -74,6 +81,7 @@ impl Survey {
             rows: block.rows.len() as u64,
             is_open: rows.len() < block.rows.len(),
             first_line: block.rows.first().map(|row| row.line),
+            totals_line: None,
             doubted_line: None,
         }
     }
@@ -97,7 +105,7 @@ impl Survey {
         let Some(line) = self.first_line.filter(|_| starts.min() == Some(true)) else {
             return Ok(());
         };
-        let (units, fact) = (line.to_string(), (line - 1).to_string());
+        let (units, fact) = (line.to_string(), 0.to_string());
         let doubt = Error::invalid(format!(
             "it alone has text where the rows below have numbers or dates; set the option `skip` to {units} if it holds units or more names, or to {fact} if it is a fact"
         ));

@@ -6,9 +6,12 @@ use crate::ingest::Input;
 use crate::ingest::block::{Emit, Kind, Piece};
 use crate::ingest::formats::csv::{self, Dialect};
 use crate::ingest::formats::xlsx::Workbook;
+use crate::schema::MAX_COLUMNS;
 
 /// Small, since most of a piece would be read for nothing.
 const PIECE_BYTES: usize = 1024;
+/// More than a table can have, with room for some that are left out.
+const MAX_FIELDS: usize = 4 * MAX_COLUMNS;
 
 pub struct Head {
     pub source: Source,
@@ -21,7 +24,9 @@ pub struct Head {
 #[derive(Clone)]
 pub struct Line {
     pub number: u64,
+    /// Its first fields, of `width`.
     pub cells: Vec<String>,
+    pub width: usize,
     pub fault: Option<Error>,
     /// Whether a space follows each separator.
     pub is_spaced: bool,
@@ -31,18 +36,29 @@ pub type Heads<'a> = Box<dyn Iterator<Item = Result<Head>> + 'a>;
 
 impl Head {
     /// Each is read only when it is asked for.
-    pub fn of_csv(input: &Input, rows: usize) -> Result<Heads<'_>> {
+    pub fn of_csv(input: &Input, most: usize) -> Result<Heads<'_>> {
         let skip = input.options.skip.unwrap_or(0).into();
         let head = move |dialect| {
             let skipped = |emit: Emit<'_, '_>| match skip {
                 0 => Ok(()),
                 _ => csv::skipped_pieces(input, dialect, skip, PIECE_BYTES, emit),
             };
-            Ok(Self {
-                source: Source::Csv(dialect),
-                skipped: lines(rows, skipped)?,
-                rows: lines(rows, |emit| csv::pieces(input, dialect, skip, PIECE_BYTES, emit))?,
-            })
+            let read =
+                |dialect| lines(most, |emit| csv::pieces(input, dialect, skip, PIECE_BYTES, emit));
+            let mut rows = read(dialect)?;
+            // Where spaces follow the separators, a quote may follow them.
+            let has_quote = |line: &Line| {
+                line.cells.iter().any(|cell| cell.as_bytes().get(1) == Some(&dialect.quote))
+            };
+            if rows.iter().any(|line| line.is_spaced && has_quote(line)) {
+                for spaced in read(Dialect { spaced: true, ..dialect })? {
+                    let same =
+                        rows.iter_mut().find(|line| line.is_spaced && line.number == spaced.number);
+                    same.into_iter()
+                        .for_each(|line| *line = Line { is_spaced: true, ..spaced.clone() });
+                }
+            }
+            Ok(Self { source: Source::Csv(dialect), skipped: lines(most, skipped)?, rows })
         };
         Ok(Box::new(Dialect::allowed_by(&input.options)?.into_iter().map(head)))
     }
@@ -52,7 +68,7 @@ impl Head {
         let names = workbook.sheets(input.options.sheet.as_deref())?;
         let head = move |name: String| {
             let mut below = |skip, rows| {
-                lines(rows, |emit| workbook.pieces(input, &name, skip, PIECE_BYTES, emit))
+                lines(rows, |emit| workbook.pieces(input, &name, skip, &[], PIECE_BYTES, emit))
             };
             let mut skipped = if skip == 0 { Vec::new() } else { below(0, rows)? };
             skipped.retain(|line| line.number <= skip);
@@ -69,7 +85,8 @@ fn lines<'a>(most: usize, produce: impl FnOnce(Emit<'a, '_>) -> Result<()>) -> R
         lines.extend(block.rows.iter().take(most - lines.len()).map(|row| {
             Line {
                 number: row.line,
-                cells: block.cells(row).map(|cell| cell.text.to_owned()).collect(),
+                cells: block.cells(row).take(MAX_FIELDS).map(|cell| cell.text.to_owned()).collect(),
+                width: row.width as usize,
                 fault: row
                     .fault
                     .clone()
@@ -93,17 +110,17 @@ impl Line {
         (0..self.cells.len()).filter(|&field| !self.is_empty(field)).count()
     }
 
-    /// As a header, it is read again if its spaces are part of the separators: a quote may follow them.
+    /// The number of fields up to its last value.
+    pub fn extent(&self) -> usize {
+        (0..self.cells.len()).rfind(|&field| !self.is_empty(field)).map_or(0, |last| last + 1)
+    }
+
+    /// As a header. A sheet's row ends at its last value, where the rows below it need not.
     pub fn names(&self, source: &Source) -> Vec<String> {
-        match source.spaced_if(self.is_spaced) {
-            Source::Csv(dialect) if dialect.spaced => {
-                let text = self.cells.join(&char::from(dialect.separator).to_string());
-                let has_quotes =
-                    self.cells.iter().any(|cell| cell.as_bytes().get(1) == Some(&dialect.quote));
-                has_quotes.then(|| csv::first_row(&text, dialect).ok()).flatten()
-            }
-            _ => None,
+        let mut names = self.cells.clone();
+        if matches!(source, Source::Sheet(_)) {
+            names.resize(names.len().max(MAX_COLUMNS), String::new());
         }
-        .unwrap_or_else(|| self.cells.clone())
+        names
     }
 }

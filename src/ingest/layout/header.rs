@@ -13,8 +13,7 @@ pub const MAX_TITLE_ROWS: usize = 20;
 /// A row that names at least one column.
 pub struct Header {
     source: Source,
-    line: Line,
-    pub names: Vec<String>,
+    pub line: Line,
     /// How many columns it names, and how many fields that are left out.
     known: usize,
     /// Whether it is among the lines that the option `skip` leaves out.
@@ -32,28 +31,26 @@ pub struct Search {
 
 impl Search {
     pub fn run(names: &Names<'_>, heads: Heads<'_>) -> Result<Self> {
-        let (mut search, mut equal_sheets) = (Self { best: None, heads: Vec::new() }, Vec::new());
+        let (mut search, mut sheets) = (Self { best: None, heads: Vec::new() }, Vec::new());
         for head in heads {
             let head = head?;
-            let found = best_in(names, &head);
-            let (rank, best) = (Header::rank(found.as_ref()), Header::rank(search.best.as_ref()));
-            if rank > best {
-                (search.best, equal_sheets) = (found, Vec::new());
-            }
-            match &head.source {
-                Source::Sheet(name) if rank >= best => {
-                    equal_sheets.push(name.clone());
-                }
-                Source::Csv(_) if is_whole(names, search.best.as_ref()) => {
-                    search.heads.push(head);
-                    break;
-                }
-                _ => {}
+            let (found, sheet) = (best_in(names, &head), head.source.sheet());
+            let is_settled = sheet.is_none() && is_whole(names, found.as_ref());
+            sheets.extend(sheet.zip(found.as_ref().map(|header| header.known)));
+            if Header::rank(found.as_ref()) > Header::rank(search.best.as_ref()) {
+                search.best = found;
             }
             search.heads.push(head);
+            if is_settled {
+                break;
+            }
         }
-        if search.best.is_some() && equal_sheets.len() > 1 {
-            return Err(which_sheet("several sheets have the table's columns", equal_sheets));
+        // Another month's sheet may have a column more or less. One word in some notes is no table.
+        let most = sheets.iter().map(|&(_, known)| known).max().unwrap_or(0);
+        sheets.retain(|&(_, known)| 2 * known >= most && known >= most.min(2));
+        if sheets.len() > 1 {
+            let names = sheets.into_iter().map(|(name, _)| name).collect();
+            return Err(which_sheet("several sheets have the table's columns", names));
         }
         Ok(search)
     }
@@ -76,8 +73,7 @@ fn best_in(names: &Names<'_>, head: &Head) -> Option<Header> {
     for (lines, is_skipped) in [(&head.skipped, true), (&head.rows, false)] {
         let mut widest_above = 0;
         for line in lines {
-            let header = line.names(&head.source);
-            let uses = names.uses(&header);
+            let uses = names.uses(&line.cells);
             let named = || uses.iter().enumerate().filter(|&(field, _)| !line.is_empty(field));
             let columns = named().filter_map(|(_, used)| match used {
                 Use::Column(position) => Some(position),
@@ -87,7 +83,6 @@ fn best_in(names: &Names<'_>, head: &Head) -> Option<Header> {
             let row = Header {
                 source: head.source.spaced_if(line.is_spaced),
                 line: line.clone(),
-                names: header,
                 known: columns.collect::<HashSet<_>>().len() + left_out,
                 is_skipped,
                 widest_above,
@@ -106,7 +101,7 @@ fn best_in(names: &Names<'_>, head: &Head) -> Option<Header> {
 
 impl Header {
     pub fn values(&self) -> usize {
-        self.names.iter().filter(|name| !name.trim().is_empty()).count()
+        self.line.values()
     }
 
     fn rank(header: Option<&Self>) -> (bool, usize) {
@@ -121,7 +116,7 @@ impl Header {
     pub fn is_likely(&self) -> bool {
         let starts_with_digit =
             |name: &String| name.trim_start().starts_with(|first: char| first.is_ascii_digit());
-        self.widest_above < self.values() && !self.names.iter().any(starts_with_digit)
+        self.widest_above < self.values() && !self.line.cells.iter().any(starts_with_digit)
     }
 
     pub fn layout(&self, names: &Names<'_>) -> Result<Layout> {
@@ -129,7 +124,8 @@ impl Header {
         if let Some(fault) = self.line.fault.clone().filter(|fault| fault.option.is_some()) {
             return Err(fault);
         }
-        let layout = Layout::new(names, &self.names, self.source.clone(), "the header")?;
+        let layout =
+            Layout::new(names, &self.line.names(&self.source), self.source.clone(), "the header")?;
         // A title is narrower than the table. Anything else may be facts, which must not be dropped.
         if self.widest_above >= self.known && !self.is_skipped {
             let line = self.line.number;

@@ -13,7 +13,7 @@ use crate::ingest::formats::xlsx::which_sheet;
 use crate::schema::Type;
 
 const TABLE_ORDER: &str = "*";
-const SAY_WHICH: &str = "to read fields by position, say IGNORE 1 LINES (the option `skip`) for a header, or IGNORE 0 LINES for none";
+const SAY_WHICH: &str = "to read fields by position, set the option `skip` to 1 for a header or 0 for none (IGNORE n LINES in LOAD DATA)";
 
 pub fn layout(names: &Names<'_>, input: &Input, columns: &str, search: &Search) -> Result<Layout> {
     let template = names.template;
@@ -73,11 +73,11 @@ pub fn listed_names(columns: &str) -> Result<Vec<String>> {
 
 /// Refuses a header that puts a column elsewhere than the list does.
 fn check_agreement(names: &Names<'_>, header: &Header, listed: &Layout) -> Result<()> {
-    for (field, used) in names.uses(&header.names).into_iter().enumerate() {
+    for (field, used) in names.uses(&header.line.cells).into_iter().enumerate() {
         if matches!(used, Use::Column(position) if listed.fields[position] != Some(field)) {
             return Err(Error::invalid(format!(
                 "the header has {} as field {}; give a column list that agrees with it",
-                quoted(header.names[field].trim()),
+                quoted(header.line.cells[field].trim()),
                 field + 1
             )));
         }
@@ -90,8 +90,8 @@ fn check_agreement(names: &Names<'_>, header: &Header, listed: &Layout) -> Resul
 fn fitting(search: &Search, width: usize) -> Result<&Head> {
     let fits = |head: &&Head| match (&head.source, head.rows.first()) {
         (Source::Csv(_), Some(row)) => {
-            let fields = row.cells.len();
-            row.fault.is_none() && fields >= width && (width..fields).all(|at| row.is_empty(at))
+            let fields = row.width;
+            row.fault.is_none() && fields >= width && row.extent() <= width
         }
         (source, first) => first.is_some() || matches!(source, Source::Csv(_)),
     };
@@ -103,7 +103,7 @@ fn fitting(search: &Search, width: usize) -> Result<&Head> {
         (.., [only]) => Ok(only),
         _ if !sheets.is_empty() => Err(which_sheet("no header names the columns", sheets)),
         _ => Err(search.fault().unwrap_or_else(|| Error::invalid(format!(
-            "no header names the columns, and {} separator gives the first row {width} fields; give FIELDS TERMINATED BY (the option `delimiter`) or a column list",
+            "no header names the columns, and {} separator gives the first row {width} fields; give a column list, or set the option `delimiter` (FIELDS TERMINATED BY in LOAD DATA)",
             if fitting.is_empty() { "no usual" } else { "more than one" }
         )).settled_by("delimiter", [""; 0]))),
     }

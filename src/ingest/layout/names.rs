@@ -27,7 +27,7 @@ pub enum Use {
 }
 
 /// Makes a header's names into ones that columns can have: on one line, distinct and not empty.
-pub fn tidy(header: &[String]) -> Vec<String> {
+fn tidy(header: &[String]) -> Vec<String> {
     let mut taken: HashSet<_> = SYSTEM_COLUMNS.iter().map(|(name, _)| (*name).to_owned()).collect();
     taken.extend([".".to_owned(), "..".to_owned()]);
     let tidy = |(field, name): (usize, &String)| {
@@ -60,9 +60,21 @@ impl Renames {
         Ok(Self(renames.into_iter().map(|(name, new)| (fold_case(name.trim()), new)).collect()))
     }
 
-    /// `None` if it is left out.
-    pub fn apply<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        self.0.get(&fold_case(name)).map_or(Some(name), Option::as_deref)
+    /// The column name of each field of a header, unless it is left out. A name counts in its tidy
+    /// form, or as it is written if that is no other field's.
+    pub fn apply(&self, header: &[String]) -> Vec<Option<String>> {
+        let names = tidy(header);
+        if self.0.is_empty() {
+            return names.into_iter().map(Some).collect();
+        }
+        let taken: HashSet<_> = names.iter().map(|name| fold_case(name)).collect();
+        let renamed = |(name, written): (String, &String)| {
+            let written =
+                Some(fold_case(written.trim())).filter(|written| !taken.contains(written));
+            let new = self.0.get(&fold_case(&name)).or_else(|| self.0.get(&written?));
+            new.cloned().unwrap_or(Some(name))
+        };
+        names.into_iter().zip(header).map(renamed).collect()
     }
 }
 
@@ -76,19 +88,16 @@ impl<'a> Names<'a> {
         Ok(Self { template, positions: positions.collect(), renames })
     }
 
-    /// A name counts in its tidy form, or else as it is written.
+    /// A table that was not guessed may have a name just as it is written.
     pub fn uses(&self, header: &[String]) -> Vec<Use> {
-        let use_of = |name: &str| match self.renames.apply(name) {
-            Some(name) => {
-                self.positions.get(&fold_case(name)).map_or(Use::Unknown, |&at| Use::Column(at))
-            }
+        let position = |name: &str| self.positions.get(&fold_case(name)).copied();
+        let use_of = |(name, written): (Option<String>, &String)| match name {
+            Some(name) => position(&name)
+                .or_else(|| position(written.trim()))
+                .map_or(Use::Unknown, Use::Column),
             None => Use::LeftOut,
         };
-        let either = |(tidy, written): (String, &String)| match use_of(&tidy) {
-            Use::Unknown => use_of(written.trim()),
-            found => found,
-        };
-        tidy(header).into_iter().zip(header).map(either).collect()
+        self.renames.apply(header).into_iter().zip(header).map(use_of).collect()
     }
 
     /// The column of a JSON key, unless it is left out.

@@ -36,7 +36,11 @@ fn each_type_holds_every_value_as_it_was_meant() {
         ("$1|€2", "text"),
         ("1|2|many", "text"),
         ("0.5|12", "decimal(18,2)"),
-        ("1,250|0,5", "decimal(18,2)"),
+        ("1,250|0,5", "decimal(18,3)"),
+        ("10.00|25.00", "decimal(18,2)"),
+        ("$-|$5", "bigint"),
+        ("192.168.100.200", "text"),
+        ("20-11-45|30-12-99", "text"),
         ("1,250|1,000,000", "bigint"),
         ("12.5%|7%", "decimal(18,3)"),
         ("($1,234.50)|$7", "decimal(18,2)"),
@@ -101,10 +105,33 @@ fn any_header_gives_columns_that_the_file_loads_into() {
         ("a;b\n1,5;2,5\n", "a:decimal(18,2) b:decimal(18,2)"),
         ("name\nAda\n", "name:text"),
         ("a,b\n", "a:text b:text"),
+        ("name,,city\nAnn,x,Oslo\nBob,y,Rome\n", "name:text column 2:text city:text"),
+        ("name, city\nAnn, Oslo\nBob, \"Rome, IT\"\n", "name:text city:text"),
+        (
+            "Account,Mine\nFrom,2024-01-01\n\nday,text,n\n2024-01-02,a,1\n",
+            "day:date text:text n:bigint",
+        ),
+        (&format!("a,b{0}\nx,1{0}\n", ",".repeat(5000)), "a:text b:bigint"),
     ] {
         assert_eq!(columns(text), expected);
     }
-    assert_eq!(in_words(&guessed("columns=a,b", "x,y\nz,w\n").unwrap()), "a:text b:text");
+    for (options, text, expected) in [
+        ("skip=1", "a,b\nx,p\ny,q\n", "a:text b:text"),
+        ("columns=a,b", "a,b\nx,1\ny,2\n", "a:text b:bigint"),
+        ("decimal=comma", "v;n\n1.5;1,5\n1.6;2", "v:text n:decimal(18,2)"),
+        (r#"rename={"_id":null}"#, "{\"_id\":{},\"a\":1}\n{\"a\":2}", "a:bigint"),
+        (r#"rename={"a":"x"}"#, "a,a\n1,2\n3,4", "x:bigint a (2):bigint"),
+    ] {
+        let guess = guessed(options, text).expect(text);
+        assert_eq!((&*in_words(&guess), guess.rows), (expected, 2));
+    }
+    assert!(
+        guessed("", "name,city\nAnn,Oslo\nBob,Rome, IT\n")
+            .unwrap_err()
+            .message
+            .contains("3 fields")
+    );
+    assert_eq!(in_words(&guessed("columns=a,b&skip=0", "x,y\nz,w\n").unwrap()), "a:text b:text");
 }
 
 #[test]
@@ -112,6 +139,7 @@ fn only_the_tables_own_unique_id_becomes_its_key() {
     let guess = guessed("", "n,customer_id,my_sale_id,order_id\n1,7,a,5\n2,8,b,5\n").unwrap();
     assert_eq!(in_words(&guess), "n:bigint customer_id:bigint my_sale_id:text* order_id:bigint");
     assert_eq!(guess.unique, ["n", "customer_id", "my_sale_id"]);
+    assert_eq!(columns("my_id,n\n1,1\n"), "my_id:bigint n:bigint");
     assert_eq!(columns("id,n\n1,1\n,2\n"), "id:bigint n:bigint");
 }
 
@@ -123,6 +151,8 @@ fn what_is_ambiguous_names_its_option_and_what_was_chosen_is_noted() {
         ("a;d\nx;1/31/24\n", "years", "1950", "the month before the day"),
         ("a;n\nx;1\ny;2\nTotal;3\n", "totals", "skip", "totals"),
         ("a,n\n,kg\nx,1%\ny,2%\n", "skip", "2", "100% as 1"),
+        ("a,n\nw,-\nx,601 234\ny,2\n", "skip", "0", "row 1 has \"-\""),
+        ("tags\nred;blue\ngreen;red\n", "skip", "1", "header is on line 2"),
         ("x,1\ny,2\nz,some\n", "columns", "a,n", "\"n\" is text, because row 3 has \"some\""),
     ] {
         assert_eq!(guessed("", text).unwrap_err().option, Some(option), "{text}");

@@ -140,3 +140,12 @@ fn a_number_in_a_word_is_read_as_digit_by_digit() {
     }
     assert!(numbers > 20_000);
 }
+
+#[test]
+fn rows_that_end_in_a_quote_and_a_return_are_cut_apart() {
+    let row = format!("\"1\",\"{}\"\r", "x".repeat(MAX_ROW_BYTES / 100));
+    assert_eq!(
+        in_large_batches(PEOPLE, format!("\"id\",\"name\"\r{}", row.repeat(210))).unwrap().len(),
+        210
+    );
+}

@@ -18,6 +18,7 @@ fn formatted_numbers_give_their_values() {
     }
     for (values, cause) in [
         ("$1\n€2", "more than one unit: row 1 has \"$1\""),
+        ("12%\n0\n12", "more than one unit"),
         ("$1%", "does not fit"),
         ("-(1)", "does not fit"),
         ("1 kg", "does not fit"),
@@ -47,12 +48,26 @@ fn a_last_row_of_totals_is_never_loaded_unasked() {
     assert_eq!(csv_with(columns, "totals=keep", &with_totals).unwrap().len(), 3);
     assert_eq!(csv(columns, format!("{facts}Total;9\n")).unwrap().len(), 3);
     assert_eq!(csv_with(columns, "totals=skip", &format!("{facts}Riga;3,5\n")).unwrap().len(), 3);
+    for ending in ["Total;3,5\nSource: here", "Gesamtergebnis:;3,5", "Total 2024;3,5"] {
+        let text = format!("{facts}{ending}");
+        assert_eq!(csv(columns, &text).unwrap_err().option, Some("totals"), "{ending}");
+        assert_eq!(csv_with(columns, "totals=skip", &text).unwrap(), expected);
+    }
+    assert_eq!(
+        csv_with(columns, "totals=skip", &format!("{facts}Grand Rapids;7")).unwrap().len(),
+        3
+    );
+    let nested = "port,n\na,1\nb,2\nEast Total,3\nc,4\nWest Total,4\nGrand Total,7";
+    for options in ["", "totals=skip"] {
+        assert!(csv_with(columns, options, nested).unwrap_err().message.contains("subtotals"));
+    }
     assert_eq!(csv("id:int n:int", "id,n\n1,5\nTotal,5\n").unwrap_err().option, Some("totals"));
 }
 
 #[test]
 fn a_row_that_quotes_its_numbers_writes_null_as_empty_quotes() {
     assert_eq!(csv(PEOPLE, "\"id\",\"name\"\n\"1\",\"\"\n2,\"\"\n").unwrap(), ["1|∅", "2|"]);
+    assert_eq!(csv("n:int", "n\n1\n\"\"\n3").unwrap(), ["1", "∅", "3"]);
 }
 
 #[test]
@@ -63,6 +78,7 @@ fn other_encodings_are_read_when_they_are_named() {
         rows(&template("id:int größe:text"), &input.with_options(options))
     };
     assert_eq!(read(Some("Windows-1252")).unwrap(), ["1|café €"]);
+    assert_eq!(csv_with("t:text", "encoding=latin1", "\u{feff}t\né").unwrap(), ["é"]);
     for wrong in [None, Some("utf-8"), Some("klingon")] {
         assert_eq!(read(wrong).unwrap_err().option, Some("encoding"));
     }

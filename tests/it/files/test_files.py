@@ -13,6 +13,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import xlsxwriter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 HEADER = ["id", "zip", "day", "at", "price", "paid", "note"]
@@ -110,6 +111,8 @@ def test_of_two_tables_a_sheet_must_be_named(tmp_path):
     assert load(path, "--sheet", "later")[1] == STORED[1:]
     (tmp_path / "both.json").write_text(smartviews("init", path, "--sheet=Sheet", "--name=both"))
     smartviews("deploy", tmp_path / "both.json")
+    book["Later"]["H1"] = "more"
+    book.save(path)
     with pytest.raises(RefusedError, match="several sheets have the table's columns"):
         smartviews("load", "both", path)
 
@@ -124,6 +127,22 @@ def test_what_a_workbook_does_not_hold_is_not_made_up(tmp_path):
     workbook([["a", "b"], ["x", 1], ["y", "=B2*2"]]).save(path)
     with pytest.raises(RefusedError, match="formula in row 3 and column 2"):
         smartviews("load", "whole", path)
+    assert load(path, "--rename", '{"b": null}')[1] == [["x"], ["y"]]
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["a", "b"])
+        sheet.write_row(1, 0, ["x", "=2*3"])
+    with pytest.raises(RefusedError, match="formula in row 2 and column 2"):
+        smartviews("load", "whole", path)
+
+
+def test_a_cell_means_what_its_format_shows(tmp_path):
+    book = workbook([["zip", "shift", "change", "label"], [4201234, 1.25, 100.1 - 100, 4.35 * 100]])
+    book.active.append([None, None, 1, "x"])
+    book.active["A2"].number_format = r"00000\-0000"
+    book.active["B2"].number_format = "h:mm"
+    book.save(tmp_path / "a.xlsx")
+    assert load(tmp_path / "a.xlsx")[1][0] == ["00420-1234", "30:00:00", "0.10", "435"]
 
 
 PARQUET = [

@@ -49,13 +49,14 @@ impl Dialect {
     /// looked at, so that the splitting itself can be left to other threads.
     pub fn whole_records(self, text: &[u8]) -> Option<usize> {
         let mut quotes = memchr_iter(self.quote, if self.quoting { text } else { &[] }).peekable();
+        // Each with the quote that ends it, so that a CR before that is a whole line end.
         let mut unquoted = Vec::new();
         let mut start = Some(0);
         while let Some(opening) = quotes.next() {
             if !self.starts_field(&text[..opening]) {
                 continue;
             }
-            unquoted.extend(start.take().map(|start| start..opening));
+            unquoted.extend(start.take().map(|start| start..opening + 1));
             while let Some(closing) = quotes.next() {
                 if quotes.next_if_eq(&(closing + 1)).is_none() {
                     start = Some(closing + 1);
