@@ -1,6 +1,7 @@
 //! Estimates gas with no chain to ask, so that a table can be priced before it exists.
 //!
-//! Calldata is priced as the EVM does. What the contract adds to it is measured.
+//! Calldata is priced as the EVM does. What the contract adds to it is in round figures, which a test
+//! holds to within 5% of receipts.
 
 use super::{deployed_code, deployment};
 use crate::error::Result;

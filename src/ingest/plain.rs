@@ -81,13 +81,16 @@ fn fill<'a, T: ArrowPrimitiveType>(
     mut parse: impl FnMut(usize, Cell<'a>) -> Option<T::Native>,
 ) -> Option<ArrayRef> {
     let (mut values, mut nulls) =
-        (vec![T::Native::default(); cells.len()], NullBufferBuilder::new(cells.len()));
-    for (at, (place, cell)) in cells.enumerate() {
-        match if cell.kind == Kind::Null { None } else { parse(place, cell) } {
-            Some(parsed) => values[at] = parsed,
-            None if cell.is_missing() => mark_null(&mut nulls, at),
+        (Vec::with_capacity(cells.len()), NullBufferBuilder::new(cells.len()));
+    for (place, cell) in cells {
+        values.push(match if cell.kind == Kind::Null { None } else { parse(place, cell) } {
+            Some(parsed) => parsed,
+            None if cell.is_missing() => {
+                mark_null(&mut nulls, values.len());
+                T::Native::default()
+            }
             None => return None,
-        }
+        });
     }
     nulls.append_n_non_nulls(values.len() - nulls.len());
     Some(Arc::new(
@@ -100,9 +103,9 @@ fn texts(cells: Cells<'_>) -> Option<ArrayRef> {
     let (mut bytes, mut nulls) = (Vec::with_capacity(8 * rows), NullBufferBuilder::new(rows));
     let mut offsets = Vec::with_capacity(rows + 1);
     offsets.push(0);
-    for (at, (_, cell)) in cells.enumerate() {
+    for (_, cell) in cells {
         match (cell.kind, cell.text) {
-            (Kind::Null, _) | (Kind::Typed, "") => mark_null(&mut nulls, at),
+            (Kind::Null, _) | (Kind::Typed, "") => mark_null(&mut nulls, offsets.len() - 1),
             (Kind::Quoted, "") => return None,
             (Kind::Float, text) if text.len() > 15 => return None,
             (_, text) => bytes.extend_from_slice(text.as_bytes()),
