@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 
 use self::header::SAMPLE_ROWS;
 use self::keys::is_own_key;
+use self::profile::Profile;
 use self::survey::Survey;
 use super::formats::parquet::Parquet;
 use super::grid::Grid;
@@ -42,6 +43,15 @@ pub struct Guess {
     pub preview: Preview,
 }
 
+/// A field of the file that may become a column.
+struct Field {
+    name: String,
+    /// Whether the name is the file's own.
+    is_named: bool,
+    /// The type that the file gives it.
+    declared: Option<Type>,
+}
+
 fn as_document<S: Serializer>(template: &Template, serializer: S) -> Result<S::Ok, S::Error> {
     template.to_json().serialize(serializer)
 }
@@ -63,12 +73,70 @@ pub fn guess(file_name: &Path, input: &Input) -> Result<Guess> {
 }
 
 fn attempt(file_name: &Path, input: &Input, format: Format, finds_all_keys: bool) -> Result<Guess> {
-    let (mut notes, mut parquet) = (Vec::new(), None);
+    let mut notes = Vec::new();
+    let fields = fields(input, format, finds_all_keys, &mut notes)?;
+    let texts = fields.iter().map(|field| Column::new(&field.name, Type::Text)).collect();
+    let mut template = Template::of_columns(table_name(file_name), texts).checked()?;
+
+    // A table of texts cannot tell whether a file has a header. The last pass, with the types, can.
+    let mut options = input.options.clone();
+    if options.columns.is_some() && Grid::open(&template, input).is_err() {
+        options.skip.get_or_insert(0);
+    }
+    let mut survey = Survey::of(Grid::open(&template, &input.clone().with_options(options))?)?;
+    notes.extend(survey.totals_line.map(|line| format!("The totals on line {line} are left out.")));
+
+    let (mark, is_set) =
+        (decimal_mark(&template, input, &survey)?, input.options.decimal.is_some());
+    let (mut reads_all, mut unique) = (survey.is_open || is_set, Vec::new());
+    template.columns.clear();
+    for (Field { name, is_named, declared }, findings) in
+        fields.into_iter().zip(&mut survey.columns)
+    {
+        // An empty margin of a sheet is no column.
+        if !is_named && declared.is_none() && findings.profile.is_empty() {
+            continue;
+        }
+        let (ty, note) =
+            declared.map_or_else(|| findings.profile.ty(mark, is_set), |ty| (ty, None));
+        notes.extend(note.map(|note| format!("The column {} {note}.", quoted(&name))));
+        reads_all |= declared.is_some() || ty != Type::Text && findings.profile.is_open;
+        let is_unique = survey.rows > 0 && findings.keys.is_unique();
+        let primary_key =
+            is_unique && is_own_key(&name, &template.name) && template.primary_key().is_empty();
+        template.columns.push(Column {
+            primary_key,
+            not_null: primary_key,
+            ..Column::new(&name, ty)
+        });
+        unique.extend(is_unique.then_some(name));
+    }
+
+    // What rests on conventions is read to the end, as the load will read it.
+    let mut preview = Preview::new(&template.columns);
+    let take = |facts| Ok(preview.add(&facts) || reads_all);
+    let (read, witnesses) =
+        read_while(&Grid::open(&template, input)?, take, &mut |fault, _| Err(fault))?;
+    notes.extend(
+        witnesses.iter().filter_map(|witness| convention_note(&template, witness, &witnesses)),
+    );
+    let rows = if reads_all { read } else { survey.rows };
+    Ok(Guess { rows, notes, unique, preview, template: template.checked()? })
+}
+
+/// Those that the option `rename` does not leave out.
+fn fields(
+    input: &Input,
+    format: Format,
+    finds_all_keys: bool,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Field>> {
+    let mut parquet = None;
     let header = match format {
         Format::Json | Format::Ndjson => header::of_json(input, format, finds_all_keys)?,
         Format::Parquet => parquet.insert(Parquet::open(input)?).names(),
-        Format::Xlsx => header::of_table(input, Head::of_sheets(input, SAMPLE_ROWS)?, &mut notes)?,
-        _ => header::of_table(input, Head::of_csv(input, SAMPLE_ROWS)?, &mut notes)?,
+        Format::Xlsx => header::of_table(input, Head::of_sheets(input, SAMPLE_ROWS)?, notes)?,
+        _ => header::of_table(input, Head::of_csv(input, SAMPLE_ROWS)?, notes)?,
     };
     let renames = Renames::of(&input.options)?;
     let names = match format {
@@ -78,81 +146,28 @@ fn attempt(file_name: &Path, input: &Input, format: Format, finds_all_keys: bool
         }
         _ => renames.apply(&header),
     };
-    let kept = names.iter().enumerate().filter_map(|(at, name)| Some((at, name.as_ref()?)));
-    let (fields, columns): (Vec<_>, Vec<_>) =
-        kept.map(|(field, name)| (field, Column::new(name, Type::Text))).unzip();
-    if columns.is_empty() {
-        return Err(Error::invalid("the file has no columns"));
-    }
-    let texts = Template::of_columns(table_name(file_name), columns).checked()?;
-
-    // A table of texts cannot tell whether a file has a header. The last pass, with the types, can.
-    let mut options = input.options.clone();
-    if options.columns.is_some() && Grid::open(&texts, input).is_err() {
-        options.skip.get_or_insert(0);
-    }
-    let Survey { columns: mut findings, rows, mut is_open, totals_line, .. } =
-        Survey::of(Grid::open(&texts, &input.clone().with_options(options))?)?;
-    notes.extend(totals_line.map(|line| format!("The totals on line {line} are left out.")));
-
-    let mut template = texts.clone();
-    let declared = |at: usize| parquet.as_ref().map(|file| (file.type_of(fields[at]), None));
-    let type_of = |at: usize, mark| {
-        declared(at)
-            .unwrap_or_else(|| findings[at].profile.ty(mark, input.options.decimal.is_some()))
+    let field = |(at, name): (usize, Option<String>)| {
+        let declared = parquet.as_ref().map(|file| file.type_of(at));
+        Some(Field { name: name?, is_named: !header[at].trim().is_empty(), declared })
     };
-    for (at, column) in template.columns.iter_mut().enumerate() {
-        column.ty = type_of(at, DecimalMark::Point).0;
-    }
-    let doubts =
-        findings.iter().filter_map(|each| each.profile.doubt()).filter(|_| parquet.is_none());
-    // If nothing settles it, the pass below says so, and where.
-    let mark = match (input.options.decimal, doubts.max()) {
+    let fields: Vec<_> = names.into_iter().enumerate().filter_map(field).collect();
+    if fields.is_empty() { Err(Error::invalid("the file has no columns")) } else { Ok(fields) }
+}
+
+/// The mark of the numbers that could have either. If nothing settles it, the last pass says so, and where.
+fn decimal_mark(texts: &Template, input: &Input, survey: &Survey) -> Result<DecimalMark> {
+    let profiles = survey.columns.iter().map(|each| &each.profile);
+    let mark = match (input.options.decimal, profiles.clone().filter_map(Profile::doubt).max()) {
         (None, Some(has_comma)) => {
-            Conventions::new(&Grid::open(&template, input)?).decimal_mark(has_comma).ok()
+            let mut typed = texts.clone();
+            for (column, profile) in typed.columns.iter_mut().zip(profiles) {
+                column.ty = profile.ty(DecimalMark::Point, false).0;
+            }
+            Conventions::new(&Grid::open(&typed, input)?).decimal_mark(has_comma).ok()
         }
         (set, _) => set,
     };
-    let mut columns = Vec::new();
-    for (at, column) in template.columns.iter().enumerate() {
-        // An empty margin of a sheet is no column.
-        if parquet.is_some()
-            || !header[fields[at]].trim().is_empty()
-            || !findings[at].profile.is_empty()
-        {
-            let (ty, note) = type_of(at, mark.unwrap_or(DecimalMark::Point));
-            notes.extend(note.map(|note| format!("The column {} {note}.", quoted(&column.name))));
-            is_open |= parquet.is_some() || ty != Type::Text && findings[at].profile.is_open;
-            columns.push((at, Column { ty, ..column.clone() }));
-        }
-    }
-
-    let mut unique = Vec::new();
-    for (at, column) in &mut columns {
-        if rows > 0 && findings[*at].keys.is_unique() {
-            column.primary_key = unique.iter().all(|name: &String| !is_own_key(name, &texts.name))
-                && is_own_key(&column.name, &texts.name);
-            column.not_null = column.primary_key;
-            unique.push(column.name.clone());
-        }
-    }
-    template.columns = columns.into_iter().map(|(_, column)| column).collect();
-
-    let mut preview = Preview::new(&template.columns);
-    let reads_all = is_open || input.options.decimal.is_some();
-    let take = |facts| Ok(preview.add(&facts) || reads_all);
-    let grid = Grid::open(&template, input)?;
-    let (read, witnesses) = read_while(&grid, take, &mut |fault, _| Err(fault))?;
-    notes.extend(
-        witnesses.iter().filter_map(|witness| convention_note(&template, witness, &witnesses)),
-    );
-    Ok(Guess {
-        rows: if reads_all { read } else { rows },
-        notes,
-        unique,
-        preview,
-        template: template.checked()?,
-    })
+    Ok(mark.unwrap_or(DecimalMark::Point))
 }
 
 /// Once for each convention of a column that is not the standard one.

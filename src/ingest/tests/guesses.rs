@@ -153,7 +153,12 @@ fn what_is_ambiguous_names_its_option_and_what_was_chosen_is_noted() {
         ("a,n\n,kg\nx,1%\ny,2%\n", "skip", "2", "100% as 1"),
         ("a,n\nw,-\nx,601 234\ny,2\n", "skip", "0", "row 1 has \"-\""),
         ("tags\nred;blue\ngreen;red\n", "skip", "1", "header is on line 2"),
-        ("x,1\ny,2\nz,some\n", "columns", "a,n&skip=0", "\"n\" is text, because row 3 has \"some\""),
+        (
+            "x,1\ny,2\nz,some\n",
+            "columns",
+            "a,n&skip=0",
+            "\"n\" is text, because row 3 has \"some\"",
+        ),
     ] {
         assert_eq!(guessed("", text).unwrap_err().option, Some(option), "{text}");
         let notes = guessed(&format!("{option}={setting}"), text).expect(text).notes.concat();
