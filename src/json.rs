@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 
@@ -9,7 +10,16 @@ use crate::error::{Error, Result};
 
 /// Drops a byte order mark, and decodes UTF-16 where the mark says so.
 pub fn without_bom(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    decoded(bytes, None)
+}
+
+/// Like [`without_bom`], for text that has this encoding unless a mark says otherwise.
+pub fn decoded(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
+    // Decoding UTF-8 would replace what is not UTF-8, and so hide it.
+    let other = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(other).bom_override(true).utf8_passthru(other.is_none()).strip_bom(true);
+    decoder.build(bytes)
 }
 
 /// An error names the key at fault.

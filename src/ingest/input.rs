@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::{Format, ReadOptions};
 use crate::error::{Error, Result, quoted};
+use crate::json::decoded;
 use crate::progress::{Progress, Stage};
 
 /// Before and after gzip is undone.
@@ -72,7 +72,7 @@ impl Input {
 
     /// Whether it is gzip, Parquet or a workbook.
     pub(crate) fn is_compressed(&self) -> Result<bool> {
-        Ok(self.is_gzipped()? || matches!(Format::of(self)?, Format::Parquet | Format::Xlsx))
+        Ok(self.is_gzipped()? || Format::by_signature(self)?.is_some())
     }
 
     fn is_gzipped(&self) -> Result<bool> {
@@ -104,11 +104,7 @@ impl Input {
             })
         };
         let encoding = self.options.encoding.as_deref().map(named).transpose()?;
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        // Decoding UTF-8 would replace what is not UTF-8, and so hide it.
-        let other = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
-        decoder.encoding(other).bom_override(true).utf8_passthru(other.is_none()).strip_bom(true);
-        Ok(BufReader::new(decoder.build(self.inflated()?)))
+        Ok(BufReader::new(decoded(self.inflated()?, encoding)))
     }
 
     /// The bytes with gzip undone, for a format that is not read from start to end.

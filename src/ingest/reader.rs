@@ -11,6 +11,10 @@ use super::{BATCH_TEXT_BYTES, Input};
 use crate::error::{Error, Result, quoted};
 use crate::schema::Template;
 
+/// A first row that does not fit is often a header with other names.
+const MAY_BE_HEADER: &str =
+    "if that row is a header, set the option `skip` to 1 (IGNORE 1 LINES in LOAD DATA)";
+
 type Batches<'a> = &'a mut dyn FnMut(RecordBatch) -> Result<()>;
 
 /// Gives the input's facts to `emit` in batches of at most `batch_rows`. Stops at the first bad row.
@@ -58,13 +62,10 @@ pub(super) fn read_while(
         }
         for (place, line, mut fault) in faults {
             if doubted.is_some_and(|from| line >= from) {
- doubted_line = None;
+                doubted_line = None;
                 fault = totals::advise(fault);
             } else if above + place == 1 && !grid.layout.has_header {
-                // A first row that does not fit is often a header with other names.
-                fault = fault.advised(
-                    "if that row is a header, set the option `skip` to 1 (IGNORE 1 LINES in LOAD DATA)",
-                );
+                fault = fault.advised(MAY_BE_HEADER);
             }
             refuse(fault.in_row(above + place, line), true)?;
         }

@@ -71,19 +71,24 @@ impl Format {
         }
     }
 
-    /// What the input really is: never `Any`.
-    pub(super) fn of(input: &Input) -> Result<Self> {
+    /// The binary format that the input starts as, if any.
+    pub(super) fn by_signature(input: &Input) -> Result<Option<Self>> {
         match &start_of(input.inflated()?, 5)?[..] {
             // A header of text cannot go on with the control character that starts a page.
-            b"PAR1\x15" => return Ok(Self::Parquet),
-            [b'P', b'K', 3, 4, _] => return Ok(Self::Xlsx),
-            [0xd0, 0xcf, 0x11, 0xe0, _] => {
-                return Err(Error::invalid(
-                    "it is an .xls workbook, or one with a password; save it as .xlsx without one",
-                ));
-            }
-            _ if !matches!(input.format, Self::Any | Self::Ndjson) => return Ok(input.format),
-            _ => {}
+            b"PAR1\x15" => Ok(Some(Self::Parquet)),
+            [b'P', b'K', 3, 4, _] => Ok(Some(Self::Xlsx)),
+            [0xd0, 0xcf, 0x11, 0xe0, _] => Err(Error::invalid(
+                "it is an .xls workbook, or one with a password; save it as .xlsx without one",
+            )),
+            _ => Ok(None),
+        }
+    }
+
+    /// What the input really is: never `Any`.
+    pub(super) fn of(input: &Input) -> Result<Self> {
+        let named = Some(input.format).filter(|format| !matches!(format, Self::Any | Self::Ndjson));
+        if let Some(format) = Self::by_signature(input)?.or(named) {
+            return Ok(format);
         }
         let start = start_of(input.text()?, 1 << 16)?;
         let start = start.trim_ascii_start();

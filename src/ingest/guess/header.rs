@@ -9,7 +9,7 @@ use crate::ingest::formats::json::{self, Wanted};
 use crate::ingest::formats::xlsx::which_sheet;
 use crate::ingest::grid::PIECE_BYTES;
 use crate::ingest::input::not_utf8;
-use crate::ingest::layout::{Head, Heads, Line, MAX_TITLE_ROWS, Source, listed_names};
+use crate::ingest::layout::{Head, Heads, Line, MAX_TITLE_ROWS, Source, listed_names, on_one_line};
 use crate::ingest::{Format, Input, parallel};
 use crate::schema::{MAX_COLUMNS, fold_case};
 
@@ -172,8 +172,7 @@ pub fn of_json(input: &Input, format: Format, of_all_rows: bool) -> Result<Vec<S
             rows += block.rows.len() as u64;
             for key in block.rows.iter().flat_map(|row| block.cells(row)) {
                 if !keys.contains(key.text) && keys.insert(key.text.to_owned()) {
-                    let folded_key =
-                        fold_case(&key.text.split_whitespace().collect::<Vec<_>>().join(" "));
+                    let folded_key = fold_case(&on_one_line(key.text));
                     names.extend(folded.insert(folded_key).then(|| key.text.to_owned()));
                 }
             }

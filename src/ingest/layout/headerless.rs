@@ -90,8 +90,7 @@ fn check_agreement(names: &Names<'_>, header: &Header, listed: &Layout) -> Resul
 fn fitting(search: &Search, width: usize) -> Result<&Head> {
     let fits = |head: &&Head| match (&head.source, head.rows.first()) {
         (Source::Csv(_), Some(row)) => {
-            let fields = row.width;
-            row.fault.is_none() && fields >= width && row.extent() <= width
+            row.fault.is_none() && row.width >= width && row.extent() <= width
         }
         (source, first) => first.is_some() || matches!(source, Source::Csv(_)),
     };

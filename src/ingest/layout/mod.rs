@@ -13,7 +13,7 @@ pub use self::header::MAX_TITLE_ROWS;
 use self::header::Search;
 pub use self::headerless::listed_names;
 use self::names::Use;
-pub use self::names::{Names, Renames};
+pub use self::names::{Names, Renames, on_one_line};
 use super::formats::csv::Dialect;
 use super::formats::parquet::{Parquet, Wanted};
 use super::{Format, Input};

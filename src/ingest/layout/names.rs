@@ -26,13 +26,18 @@ pub enum Use {
     Unknown,
 }
 
+/// Its words, with one space between them.
+pub fn on_one_line(name: &str) -> String {
+    let words = name.split(|each: char| each.is_whitespace() || each.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
 /// Makes a header's names into ones that columns can have: on one line, distinct and not empty.
 fn tidy(header: &[String]) -> Vec<String> {
     let mut taken: HashSet<_> = SYSTEM_COLUMNS.iter().map(|(name, _)| (*name).to_owned()).collect();
     taken.extend([".".to_owned(), "..".to_owned()]);
     let tidy = |(field, name): (usize, &String)| {
-        let words = name.split(|each: char| each.is_whitespace() || each.is_control());
-        let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let name = on_one_line(name);
         let name = match name.char_indices().nth(MAX_NAME_CHARS) {
             Some((end, _)) => name[..end].trim_end().to_owned(),
             None if name.is_empty() => format!("column {}", field + 1),

@@ -23,7 +23,7 @@ export function literal(value, type) {
 export const isQuery = (sql) => /^(\s|\(|--.*\n|\/\*([^*]|\*(?!\/))*\*\/)*(select|with|values)\b/i.test(sql);
 
 /** @param {string} sql */
-export const withoutSemicolon = (sql) => sql.replace(/;\s*(--.*)?\s*$/, "");
+const withoutSemicolon = (sql) => sql.replace(/;\s*(--.*)?\s*$/, "");
 
 /**
  * The first rows of any query. Unlike a subquery, brackets keep its order.
