@@ -67,7 +67,10 @@ pub fn column(
 fn number(place: usize, cell: Cell<'_>, spelling: &mut ColumnSpelling<'_>) -> Option<(i64, u8)> {
     let (digits, places) = cell.short_number()?;
     // Only with three places can a point mean something else than it has so far.
-    if places > 0 && (places == 3 || !spelling.has_proven_point) && cell.is_local() {
+    let has_new_point = places > 0 && (places == 3 || !spelling.has_proven_point);
+    // One number without `%` must be seen, since another block's may have it.
+    let is_first_bare = !spelling.has_bare_number && digits != 0;
+    if (has_new_point || is_first_bare) && cell.is_local() {
         spelling.place = place;
         spelling.plain_number(cell.text).ok().filter(|plain| plain == cell.text)?;
     }

@@ -56,6 +56,7 @@ pub struct ColumnSpelling<'a> {
     /// Each with the place of the first row that had it.
     pub usages: Vec<(Usage, usize)>,
     pub has_proven_point: bool,
+    pub has_bare_number: bool,
     /// The place in the block of the row that is being read.
     pub place: usize,
     /// Whether a number may have a currency sign, brackets and the like. Programs write none.
@@ -72,6 +73,7 @@ impl<'a> Conventions<'a> {
             conventions: self,
             usages: Vec::new(),
             has_proven_point: false,
+            has_bare_number: false,
             place: 0,
             allows_dress: false,
         }
@@ -181,6 +183,7 @@ impl ColumnSpelling<'_> {
         let usage = Usage { convention, is_assumed };
         if self.usages.iter().all(|(known, _)| *known != usage) {
             self.usages.push((usage, self.place));
+            self.has_bare_number |= convention == Convention::Percent(false);
             self.has_proven_point |=
                 convention == Convention::Mark(DecimalMark::Point) && !is_assumed;
         }

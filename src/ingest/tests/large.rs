@@ -149,3 +149,10 @@ fn rows_that_end_in_a_quote_and_a_return_are_cut_apart() {
         210
     );
 }
+
+#[test]
+fn percentages_are_at_odds_with_bare_numbers_in_a_later_piece() {
+    let file = format!("n\n12%\n{}12\n", "0\n".repeat(PIECE_BYTES));
+    let error = in_large_batches("n:decimal(8,2)", file).unwrap_err();
+    assert!(error.message.contains("more than one unit"), "{error}");
+}
